@@ -1,0 +1,18 @@
+"""World models that ignore what does not matter."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from undistracted.envs import make_env
+    from undistracted.training.evaluation import load_run
+
+__all__ = ["load_run", "make_env"]
+_HOMES = {"load_run": "undistracted.training.evaluation", "make_env": "undistracted.envs"}
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that analysis and environments can be used without importing torch.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'undistracted' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,3 @@
+# @package _global_
+defaults: [dreamer_cdp, _self_]
+replay: {sampler: curious}

@@ -1,0 +1,3 @@
+# @package _global_
+defaults: [dreamer_cdp, _self_]
+losses: {dyn: 0, rep: 0}

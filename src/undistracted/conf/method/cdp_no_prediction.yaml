@@ -1,0 +1,4 @@
+# @package _global_
+defaults: [dreamer_cdp, _self_]
+objectives:
+  cdp: null

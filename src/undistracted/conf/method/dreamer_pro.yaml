@@ -1,0 +1,5 @@
+# @package _global_
+# A reimplementation on the current DreamerV3; see docs/methods.md.
+defaults: [_one_rate, _self_]
+objectives:
+  prototypes: {}

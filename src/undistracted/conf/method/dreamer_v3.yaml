@@ -1,0 +1,4 @@
+# @package _global_
+defaults: [_one_rate, _self_]
+objectives:
+  reconstruction: {}

@@ -1,0 +1,8 @@
+# @package _global_
+# A reimplementation on the current DreamerV3; see docs/methods.md.
+defaults: [_one_rate, _self_]
+network: {posterior_norm: batch}
+losses: {dyn: 0.95, rep: 0.05, repval_grad: false}
+objectives:
+  action_prediction: {}
+  value_prediction: {}

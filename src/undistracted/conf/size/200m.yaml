@@ -1,0 +1,3 @@
+# @package _global_
+size: 200m
+network: {deter: 8192, hidden: 1024, units: 1024, classes: 64, depth: 64, downsample: pool}
