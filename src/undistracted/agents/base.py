@@ -1,0 +1,72 @@
+"""What the training loop needs from a learner, and the simplest one."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from undistracted.config import Config
+from undistracted.models.distributions import ActionSpace, draw
+
+Named = dict[str, Tensor]
+
+
+class Update(NamedTuple):
+    metrics: Named  # scalars, still on the device
+    latents: Named  # fresh values (T, B, ...) of the stored state, for all records but the first
+    surprise: Tensor  # the model's loss at each of those records, for Curious Replay
+
+
+class Policy(nn.Module):
+    """Acts uniformly at random. Subclasses keep whatever else they need in the state."""
+
+    def __init__(self, actions: ActionSpace):
+        super().__init__()
+        self.actions = actions
+
+    def initial(self, count: int) -> Named:
+        """The state before the first frame. Every state holds the latest `action`."""
+        return {"action": torch.zeros(count, self.actions.size)}
+
+    def forward(self, inputs: Named, generator: torch.Generator) -> Named:
+        """The next state, from the last one together with a record's `image` and `is_first`."""
+        noise = torch.rand(inputs["action"].shape, generator=generator, device=generator.device)
+        return {"action": draw(torch.ones_like(noise), noise) if self.actions.discrete else 2 * noise - 1}
+
+
+class Agent(nn.Module):
+    learns = True
+
+    def __init__(self, config: Config, actions: ActionSpace):
+        super().__init__()
+        self.config, self.actions = config, actions
+
+    def policy(self) -> Policy:
+        """A policy that shares this agent's weights."""
+        raise NotImplementedError
+
+    def stored(self) -> dict[str, torch.dtype]:
+        """The parts of the policy's state that replay keeps, and as what."""
+        return {"action": torch.float32}
+
+    def prepare(self, device: torch.device, dtype: torch.dtype) -> None:
+        """Get ready to learn: move to the device, make optimisers, and lower the precision."""
+
+    def update(self, window: Named, generator: torch.Generator) -> Update:
+        """Learn from (1 + T, B) consecutive records. Shapes are fixed, and nothing visits the host."""
+        raise NotImplementedError
+
+    def weights(self) -> Named:
+        """What a fresh, unprepared agent needs in order to become this one."""
+        return self.state_dict()
+
+    def reconstruct(self, episode: Named, generator: torch.Generator) -> Named:
+        """Pictures in [0, 1] of what the agent keeps of (T, 1) records, if it can draw any."""
+        return {}
+
+
+class RandomAgent(Agent):
+    learns = False
+
+    def policy(self) -> Policy:
+        return Policy(self.actions)

@@ -1,0 +1,159 @@
+"""The imagination learner: a world model, its representation objectives, and a behaviour."""
+
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from undistracted.agents.base import Agent, Named, Policy, Update
+from undistracted.config import Config
+from undistracted.models import objectives
+from undistracted.models.behavior import Behavior
+from undistracted.models.distributions import ActionSpace
+from undistracted.models.fusion import fused
+from undistracted.models.layers import Affine
+from undistracted.models.objectives.reconstruction import reconstruction_loss
+from undistracted.models.optimizer import LaProp
+from undistracted.models.vision import Decoder
+from undistracted.models.world_model import Filtered, WorldModel
+from undistracted.schema import to_dict
+
+NOT_SURPRISE = ("policy", "value", "repval", "viewer")  # terms that say nothing of the model's error
+
+
+class DreamerPolicy(Policy):
+    def __init__(self, world: WorldModel, behavior: Behavior):
+        super().__init__(world.actions)
+        self.encoder, self.rssm, self.actor = world.encoder, world.rssm, behavior.actor
+        self.deter = world.config.network.deter
+
+    def initial(self, count: int) -> Named:
+        return super().initial(count) | {
+            "deter": torch.zeros(count, self.deter, dtype=self.rssm.core.gates.weight.dtype),
+            "stoch": torch.zeros(count, self.rssm.shape[0], dtype=torch.uint8),
+        }
+
+    def forward(self, inputs: Named, generator: torch.Generator) -> Named:
+        count = len(inputs["action"])
+        noise = [
+            torch.rand(count, *shape, generator=generator, device=generator.device)
+            for shape in (self.rssm.shape, (self.actions.size,))
+        ]
+        return self._step(inputs, *noise)
+
+    @fused
+    def _step(self, inputs: Named, latent_noise: Tensor, action_noise: Tensor) -> Named:
+        rssm, is_first = self.rssm, inputs["is_first"]
+        last = rssm.unpack(inputs["deter"], inputs["stoch"])
+        action, embed = rssm.embed_action(inputs["action"], is_first), self.encoder(inputs["image"])
+        state = last._make(rssm.observe_step(last, action, embed, is_first, latent_noise)[0])
+        return rssm.pack(state) | {"action": self.actor(state.features()).sample(action_noise)}
+
+
+class Dreamer(Agent):
+    def __init__(self, config: Config, actions: ActionSpace):
+        super().__init__(config, actions)
+        self.world = WorldModel(config, actions)
+        self.behavior = Behavior(config, self.world.rssm.width, actions)
+        self.objectives = nn.ModuleDict(
+            (name, objectives.find(name)(objectives.settings(name, values), self.world))
+            for name, values in config.objectives.items()
+        )  # type: ignore[arg-type]
+        # Built last, so that it leaves every other weight as it would have been.
+        wanted = config.viewer_steps and self._decoder() is None
+        self.viewer = Decoder(config.network, config.env.image_size) if wanted else None
+        self.optimizers = nn.ModuleDict()
+
+    def _objectives(self) -> list[objectives.Objective]:
+        return cast(list[objectives.Objective], list(self.objectives.values()))
+
+    def _decoder(self) -> Decoder | None:
+        return next((module for module in self.modules() if isinstance(module, Decoder)), None)
+
+    def policy(self) -> Policy:
+        return DreamerPolicy(self.world, self.behavior)
+
+    def stored(self) -> dict[str, torch.dtype]:
+        return super().stored() | {"deter": torch.bfloat16, "stoch": torch.uint8}
+
+    def observe(self, window: Named, generator: torch.Generator) -> Filtered:
+        """Filter a window. Its first record only gives the state and action to start from."""
+        batch = {key: window[key][1:] for key in ("image", "is_first", "is_last", "is_terminal")}
+        batch["reward"] = window["reward"][1:] * self.config.behavior.reward_scale
+        batch["action"] = window["action"][:-1]
+        context = self.world.rssm.unpack(window["deter"][0], window["stoch"][0])
+        return self.world.observe(batch, context, generator)
+
+    def losses(self, seen: Filtered, generator: torch.Generator) -> tuple[Named, dict[str, float], Named]:
+        """Every term, unscaled and not yet averaged; their scales; and diagnostics."""
+        terms, metrics = self.world.losses(seen)
+        behavior_terms, behavior_metrics = self.behavior.losses(self.world, seen, generator)
+        terms, metrics = terms | behavior_terms, metrics | behavior_metrics
+        scales = {name: getattr(self.config.losses, name) for name in terms}
+        for objective in self._objectives():
+            own_terms, own_metrics = objective.losses(seen, self.world, generator)
+            terms, metrics = terms | own_terms, metrics | own_metrics
+            scales |= dict.fromkeys(own_terms, objective.settings.scale)
+        if self.viewer:
+            count = self.config.viewer_steps
+            steps = slice(None, None, len(seen.embed) // count)
+            inputs = (x[steps][:count].detach() for x in (*seen.state, seen.batch["image"]))
+            terms["viewer"], scales["viewer"] = reconstruction_loss(self.viewer, *inputs), 1.0
+        return terms, scales, metrics
+
+    def update(self, window: Named, generator: torch.Generator) -> Update:
+        self.train()
+        seen = self.observe(window, generator)
+        terms, scales, metrics = self.losses(seen, generator)
+        means = {name: term.mean() for name, term in terms.items()}
+        total = torch.stack([scales[name] * mean for name, mean in means.items() if scales[name]]).sum()
+
+        optimizers = cast(dict[str, LaProp], self.optimizers)
+        weights = [weight for optimizer in optimizers.values() for weight in optimizer.weights]
+        gradients = dict(zip(weights, torch.autograd.grad(total, weights, materialize_grads=True)))
+        with torch.no_grad():
+            for name, optimizer in optimizers.items():
+                metrics[f"gradient_norm/{name}"] = optimizer.step([gradients[w] for w in optimizer.weights])
+            self.behavior.slow_critic.follow(self.behavior.critic)
+            for objective in self._objectives():
+                objective.after_update(self.world)
+            self.eval()
+            metrics = {f"loss/{name}": mean for name, mean in means.items()} | metrics
+            surprise = [scales[name] * term for name, term in terms.items() if name not in NOT_SURPRISE]
+            return Update(
+                {name: value.detach() for name, value in metrics.items()},
+                self.world.rssm.pack(seen.state),
+                torch.stack(torch.broadcast_tensors(*surprise)).sum(0),
+            )
+
+    def prepare(self, device: torch.device, dtype: torch.dtype) -> None:
+        self.to(device)
+        rate_of: dict[nn.Module, str] = {
+            self: "heads",  # unless a later entry claims the weight
+            self.world.encoder: "encoder",
+            self.world.rssm: "dynamics",
+            self.behavior.actor: "actor",
+        }
+        rate_of |= {objective: objective.rate for objective in self._objectives()}
+        groups = {w: rate for module, rate in rate_of.items() for w in module.parameters() if w.requires_grad}
+        for name, rate in to_dict(self.config.optimizer.rates).items():
+            weights = [weight for weight, group in groups.items() if group == name]
+            self.optimizers[name] = LaProp(weights, rate, self.config.optimizer)
+        for module in self.modules():
+            if isinstance(module, Affine):
+                module.weight.data, module.bias.data = module.weight.to(dtype), module.bias.to(dtype)
+
+    def weights(self) -> Named:
+        optimizers = cast(dict[str, LaProp], self.optimizers).values()
+        masters = {w: master for o in optimizers for w, master in zip(o.weights, o.masters)}
+        state = self.state_dict(keep_vars=True)
+        return {k: masters.get(x, x).detach() for k, x in state.items() if not k.startswith("optimizers.")}
+
+    def reconstruct(self, episode: Named, generator: torch.Generator) -> Named:
+        decoder = self._decoder()
+        if decoder is None:
+            return {}
+        start = self.policy().initial(1)
+        batch = episode | {"action": episode["action"].roll(1, 0)}  # the first is masked by is_first
+        seen = self.world.observe(batch, self.world.rssm.unpack(start["deter"], start["stoch"]), generator)
+        return {"reconstruction": decoder(*seen.state)}

@@ -1,0 +1,97 @@
+"""The `undistracted` command. Each subcommand imports only what it needs."""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from undistracted.schema import UserError
+
+
+def _train(args: argparse.Namespace) -> None:
+    from undistracted.compose import compose, parse_overrides
+    from undistracted.training.loop import train
+
+    # A path is taken as typed: Hydra's grammar has no room for brackets, commas or accents.
+    folders = [word.removeprefix("out=") for word in args.overrides if word.startswith("out=")]
+    config = compose(parse_overrides(word for word in args.overrides if not word.startswith("out=")))
+    default = f"results/runs/{config.task}-{config.method}-{config.scale}-{config.seed}"
+    print(f"The run is in {train(config, Path(folders[-1] if folders else default).expanduser()).folder}")
+
+
+def _score(args: argparse.Namespace) -> None:
+    from undistracted.analysis.crafter_scores import score_logs
+
+    _show(score_logs(args.paths, args.budget), args.json)
+
+
+def _bench(args: argparse.Namespace) -> None:
+    from undistracted.bench import bench
+    from undistracted.compose import compose, parse_overrides
+
+    _show(bench(compose({"scale": "paper"} | parse_overrides(args.overrides)), args.seconds), args.json)
+
+
+def _plan(args: argparse.Namespace) -> None:
+    from undistracted.pipeline.plan import write_plan
+
+    write_plan(args.params, args.results)
+
+
+def _notebook(args: argparse.Namespace) -> None:
+    from undistracted.pipeline.notebooks import execute
+
+    execute(args.source, args.executed, dict(word.partition("=")[::2] for word in args.parameters))
+
+
+def _show(values: dict[str, Any], as_json: bool) -> None:
+    def text(value: Any) -> str:
+        if isinstance(value, list):
+            return ", ".join(map(text, value))
+        return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+    print(json.dumps(values) if as_json else "\n".join(f"{k:22} {text(v)}" for k, v in values.items()))
+
+
+def _steps(text: str) -> int:
+    return int(float(text))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("undistracted", description="World models that ignore what does not matter.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(function: Any, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(function.__name__.lstrip("_"), help=summary, description=summary)
+        sub.set_defaults(function=function)
+        return sub
+
+    sub = command(_train, "Train one run. The same command again resumes it.")
+    sub.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="method, task, scale, seed, out, ...")
+    sub = command(_score, "The Crafter score of any implementation's logs.")
+    sub.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a stats.jsonl or folder per seed")
+    sub.add_argument("--budget", type=_steps, default=1_000_000, help="steps to score (default: 1e6)")
+    sub.add_argument("--json", action="store_true")
+    sub = command(_bench, "Time updates, acting and environments, by default with the paper's batch.")
+    sub.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="method, size, runtime.device, ...")
+    sub.add_argument("--seconds", type=float, default=10, help="time spent on each measurement")
+    sub.add_argument("--json", action="store_true")
+    sub = command(_plan, "Check params.yaml and write one config per run of its study.")
+    sub.add_argument("--params", type=Path, default=Path("params.yaml"))
+    sub.add_argument("--results", type=Path, default=Path("results"))
+    sub = command(_notebook, "Execute a notebook with papermill, showing what it prints.")
+    sub.add_argument("source", type=Path)
+    sub.add_argument("executed", type=Path)
+    sub.add_argument("parameters", nargs="*", metavar="NAME=TEXT")
+    return parser
+
+
+def main(argv: list[str] | None = None) -> None:
+    args = _parser().parse_args(argv)
+    try:
+        args.function(args)
+    except (UserError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

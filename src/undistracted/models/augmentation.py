@@ -1,0 +1,13 @@
+"""Image augmentation."""
+
+import torch
+from torch import Tensor
+
+
+def random_shift(images: Tensor, pixels: int, generator: torch.Generator) -> Tensor:
+    """Shift each row of (T, B, H, W, C) by whole pixels, all its frames alike, repeating the edges."""
+    _, rows, size, _, _ = images.shape
+    shifts = torch.randint(-pixels, pixels + 1, (2, rows, 1), generator=generator, device=images.device)
+    y, x = (torch.arange(size, device=images.device) + shifts).clamp(0, size - 1)
+    row = torch.arange(rows, device=images.device)[:, None, None]
+    return images[:, row, y[:, :, None], x[:, None, :]]

@@ -1,0 +1,40 @@
+"""Marks the functions that are worth compiling. They run as written unless a learner asks otherwise."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
+
+import torch
+
+F = TypeVar("F", bound=Callable[..., Any])
+_compiling = ContextVar("compiling", default=False)
+
+
+@contextmanager
+def compiling(enabled: bool) -> Iterator[None]:
+    token = _compiling.set(enabled)
+    try:
+        yield
+    finally:
+        _compiling.reset(token)
+
+
+@cache
+def _compiled(function: Callable) -> Callable:
+    # One function serves several networks and shapes, each with a graph of its own.
+    torch._dynamo.config.recompile_limit = 64
+    return torch.compile(function, dynamic=False, fullgraph=True)
+
+
+def fused(function: F) -> F:
+    """Inside `compiling(True)`, run `function` as one compiled graph."""
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if not torch.compiler.is_compiling() and _compiling.get():
+            return _compiled(function)(*args, **kwargs)
+        return function(*args, **kwargs)
+
+    return cast(F, call)

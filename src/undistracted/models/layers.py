@@ -1,0 +1,145 @@
+"""DreamerV3's building blocks."""
+
+import copy
+from typing import Protocol
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class Tape(Protocol):
+    """Computes a linear layer on its behalf; see scan.py."""
+
+    def __call__(self, layer: "Linear", x: Tensor) -> Tensor: ...
+
+
+class Affine(nn.Module):
+    """A weight and a bias, both held in the precision of the computation."""
+
+    def __init__(self, shape: tuple[int, ...], fan_in: int, outputs: int, outscale: float = 1.0):
+        super().__init__()
+        weight = nn.init.trunc_normal_(torch.empty(shape), a=-2, b=2)  # its deviation is 1 / 1.1368
+        self.weight = nn.Parameter(weight * (1.1368 * outscale / fan_in**0.5))
+        self.bias = nn.Parameter(torch.zeros(outputs))
+
+
+class Linear(Affine):
+    """A linear layer, block-diagonal if `blocks` > 1. The fan-in is the whole input either way."""
+
+    def __init__(self, inputs: int, outputs: int, outscale: float = 1.0, blocks: int = 1):
+        super().__init__((blocks, inputs // blocks, outputs // blocks), inputs, outputs, outscale)
+        self.blocks = blocks
+
+    def forward(self, x: Tensor, tape: Tape | None = None) -> Tensor:
+        x = x.to(self.weight.dtype)
+        return self.product(x, self.weight) + self.bias if tape is None else tape(self, x)
+
+    def product(self, x: Tensor, weight: Tensor) -> Tensor:
+        if self.blocks == 1:
+            return x @ weight.squeeze(0)
+        return (self.by_block(x) @ weight).transpose(0, 1).reshape(*x.shape[:-1], -1)
+
+    def by_block(self, x: Tensor) -> Tensor:
+        """(..., width) as (blocks, rows, width / blocks)."""
+        return x.reshape(-1, self.blocks, x.shape[-1] // self.blocks).transpose(0, 1)
+
+
+class Conv(Affine):
+    """A convolution of (N, H, W, C) images, which torch sees as channels-last."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int = 5, stride: int = 1):
+        super().__init__((outputs, kernel, kernel, inputs), kernel * kernel * inputs, outputs)
+        self.stride = stride
+
+    def convolve(self, x: Tensor, weight: Tensor) -> Tensor:
+        x, padding = x.to(weight.dtype).permute(0, 3, 1, 2), (weight.shape[1] - 1) // 2
+        return F.conv2d(x, weight.permute(0, 3, 1, 2), None, self.stride, padding).permute(0, 2, 3, 1)
+
+    def forward(self, x: Tensor, pool: bool = False) -> Tensor:
+        x = self.convolve(x, self.weight)
+        if pool:  # a bias commutes with the maximum, and afterwards has a quarter of the pixels to visit
+            x = F.max_pool2d(x.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
+        return x + self.bias
+
+
+class UpConv(Conv):
+    """Nearest-neighbour upsampling by 2, then a 5x5 convolution.
+
+    Each of a pixel's four children sees only its 3x3 neighbours, so the same function is one 3x3
+    convolution at the low resolution, with 9/25 of the arithmetic.
+    """
+
+    fold: Tensor
+
+    def __init__(self, inputs: int, outputs: int):
+        super().__init__(inputs, outputs)
+        neighbour = (torch.arange(2)[:, None] + torch.arange(5)) // 2  # by child and tap
+        self.register_buffer("fold", F.one_hot(neighbour, 3), persistent=False)
+
+    def forward(self, x: Tensor, pool: bool = False) -> Tensor:
+        n, height, width, _ = x.shape
+        fold = self.fold.to(self.weight.dtype)
+        weight = torch.einsum("pka,qlb,okli->pqoabi", fold, fold, self.weight).flatten(0, 2)
+        children = self.convolve(x, weight.contiguous()).unflatten(-1, (2, 2, -1)) + self.bias
+        return children.transpose(2, 3).reshape(n, 2 * height, 2 * width, -1)
+
+
+class RMSNorm(nn.Module):
+    def __init__(self, width: int):
+        super().__init__()
+        self.gain = nn.Parameter(torch.ones(width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = x.float()
+        return (y * torch.rsqrt(y.square().mean(-1, keepdim=True) + 1e-4) * self.gain).to(x.dtype)
+
+
+class BatchNorm(nn.BatchNorm1d):
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.float()).to(x.dtype)
+
+
+class Dense(nn.Module):
+    """Linear, norm, SiLU."""
+
+    def __init__(self, inputs: int, outputs: int, blocks: int = 1, norm: type[nn.Module] = RMSNorm):
+        super().__init__()
+        self.linear = Linear(inputs, outputs, blocks=blocks)
+        self.norm = norm(outputs)
+
+    def forward(self, x: Tensor, tape: Tape | None = None) -> Tensor:
+        return F.silu(self.norm(self.linear(x, tape)))
+
+
+class MLP(nn.Module):
+    """`layers` dense layers and a linear output."""
+
+    def __init__(self, inputs: int, units: int, layers: int, outputs: int, outscale: float = 1.0):
+        super().__init__()
+        self.hidden = nn.Sequential(*(Dense(units if i else inputs, units) for i in range(layers)))
+        self.out = Linear(units, outputs, outscale)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.out(self.hidden(x))
+
+
+class Slow(nn.Module):
+    """A copy of a network whose weights follow it as a moving average, kept in float32."""
+
+    average: Tensor
+
+    def __init__(self, source: nn.Module, rate: float):
+        super().__init__()
+        self.network, self.rate = copy.deepcopy(source).requires_grad_(False), rate
+        self.register_buffer("average", nn.utils.parameters_to_vector(source.parameters()).detach())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.network(x.detach())
+
+    @torch.no_grad()
+    def follow(self, source: nn.Module) -> None:
+        self.average.lerp_(nn.utils.parameters_to_vector(source.parameters()).float(), self.rate)
+        weights = list(self.network.parameters())
+        for weight, average in zip(weights, self.average.split([w.numel() for w in weights])):
+            weight.copy_(average.view_as(weight))

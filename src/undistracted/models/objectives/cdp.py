@@ -1,0 +1,39 @@
+"""Continuous deterministic representation prediction (Hauri and Zenke, Dreamer-CDP)."""
+
+import torch
+from torch import Tensor
+
+from undistracted.models.fusion import fused
+from undistracted.models.layers import MLP
+from undistracted.models.objectives import Objective
+from undistracted.models.world_model import Filtered, Named, WorldModel
+from undistracted.schema import Section, Weight
+
+
+class Settings(Section):
+    scale: Weight = 500.0
+
+
+def cosine_distance(a: Tensor, b: Tensor) -> Tensor:
+    """1 - cos, in float32. It is 1, with finite gradients, where a vector is zero."""
+    a, b = (x.float() * x.float().square().sum(-1, keepdim=True).clamp(min=1e-8).rsqrt() for x in (a, b))
+    return 1 - (a * b).sum(-1)
+
+
+class CDP(Objective):
+    rate = "dynamics"
+
+    def __init__(self, settings: Settings, world: WorldModel):
+        super().__init__(settings, world)
+        self.predictor = MLP(world.config.network.deter, world.encoder.width, 1, world.encoder.width)
+
+    def losses(self, seen: Filtered, world: WorldModel, generator: torch.Generator) -> tuple[Named, Named]:
+        return self._losses(seen.state.deter, seen.embed.detach())
+
+    @fused
+    def _losses(self, deter: Tensor, target: Tensor) -> tuple[Named, Named]:
+        """L_CDP of Eq. 2: h_t, which has not seen frame t, predicts sg(u_t)."""
+        loss = cosine_distance(target, self.predictor(deter))
+        # A collapsed encoder makes the loss small too, so it means something only beside this one.
+        baseline = cosine_distance(target, target.float().mean((0, 1)))
+        return {"cdp": loss}, {"cdp_batch_mean": baseline.mean()}

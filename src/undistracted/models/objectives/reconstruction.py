@@ -1,0 +1,31 @@
+"""Pixel reconstruction (DreamerV3)."""
+
+import torch
+from torch import Tensor
+
+from undistracted.models.fusion import fused
+from undistracted.models.objectives import Objective
+from undistracted.models.vision import Decoder
+from undistracted.models.world_model import Filtered, Named, WorldModel
+from undistracted.schema import Section, Weight
+
+
+class Settings(Section):
+    scale: Weight = 1.0
+
+
+@fused
+def reconstruction_loss(decoder: Decoder, deter: Tensor, stoch: Tensor, image: Tensor) -> Tensor:
+    """L_recon of Dreamer-CDP's Eq. 1: the squared error, summed over the image."""
+    return (decoder(deter, stoch) - image / 255).square().sum((-3, -2, -1))
+
+
+class Reconstruction(Objective):
+    uses = ("reconstruction",)
+
+    def __init__(self, settings: Settings, world: WorldModel):
+        super().__init__(settings, world)
+        self.decoder = Decoder(world.config.network, world.config.env.image_size)
+
+    def losses(self, seen: Filtered, world: WorldModel, generator: torch.Generator) -> tuple[Named, Named]:
+        return {"rec": reconstruction_loss(self.decoder, *seen.state, seen.batch["image"])}, {}

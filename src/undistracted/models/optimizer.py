@@ -1,0 +1,56 @@
+"""Adaptive gradient clipping and LaProp, on float32 masters of the working weights."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from undistracted.config import Optimizer
+from undistracted.models.fusion import fused
+
+
+class LaProp(nn.Module):
+    """One group of weights with one rate. Masters and moments are flat, so a step is one pass."""
+
+    master: Tensor
+    momentum: Tensor
+    variance: Tensor
+    gradient: Tensor
+    updates: Tensor
+
+    def __init__(self, weights: Sequence[nn.Parameter], rate: float, settings: Optimizer):
+        super().__init__()
+        self.weights, self.rate, self.settings = list(weights), rate, settings
+        self.register_buffer("master", nn.utils.parameters_to_vector(weights).detach())
+        self.register_buffer("momentum", torch.zeros_like(self.master))
+        self.register_buffer("variance", torch.zeros_like(self.master))
+        self.register_buffer("gradient", torch.zeros_like(self.master), persistent=False)
+        self.register_buffer("updates", self.master.new_zeros((), dtype=torch.long))
+        self.masters, self.gradients = self._by_weight(self.master), self._by_weight(self.gradient)
+
+    def _by_weight(self, flat: Tensor) -> list[Tensor]:
+        return [x.view_as(w) for x, w in zip(flat.split([w.numel() for w in self.weights]), self.weights)]
+
+    @torch.no_grad()
+    def step(self, gradients: Sequence[Tensor]) -> Tensor:
+        """Apply one gradient per weight, and return their norm before clipping."""
+        norms = torch.stack(torch._foreach_norm(list(gradients), dtype=torch.float32))
+        limits = self.settings.clip * torch.stack(torch._foreach_norm(self.masters)).clamp(min=1e-3)
+        for gradient, excess, clipped in zip(gradients, (norms / limits).clamp(min=1).split(1), self.gradients):
+            torch.div(gradient, excess, out=clipped)
+
+        warmup = (self.updates / self.settings.warmup_updates).clamp(max=1)
+        self.updates += 1
+        size = self.rate * warmup / (1 - self.settings.beta1**self.updates)
+        self._descend(size, 1 / (1 - self.settings.beta2**self.updates))
+        for weight, master in zip(self.weights, self.masters):
+            weight.copy_(master)
+        return norms.norm()
+
+    @fused
+    def _descend(self, size: Tensor, debias: Tensor) -> None:
+        # Unlike Adam, LaProp normalises the gradient first and takes the momentum of the result.
+        self.variance.lerp_(self.gradient.square(), 1 - self.settings.beta2)
+        normalised = self.gradient / (self.variance * debias).sqrt_().add_(self.settings.epsilon)
+        self.momentum.lerp_(normalised, 1 - self.settings.beta1)
+        self.master.addcmul_(self.momentum, -size)

@@ -1,0 +1,105 @@
+"""The run folder: its file names, and reading and writing them. No torch, and nothing is executed."""
+
+import json
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from undistracted.config import Config
+from undistracted.schema import UserError, parse, to_dict
+
+FORMAT = 1
+CONFIG, INFO, STATS, METRICS = "config.yaml", "run.json", "stats.jsonl", "metrics.jsonl"
+WEIGHTS, SNAPSHOT = "weights.safetensors", "snapshot.zip"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary path that becomes `path` only if the block finishes."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, values: Any) -> None:
+    with replacing(path) as partial:
+        partial.write_text(json.dumps(values, indent=2) + "\n")
+
+
+def write_config(path: Path, config: Config) -> None:
+    with replacing(path) as partial:
+        partial.write_text(yaml.safe_dump(to_dict(config), sort_keys=False))
+
+
+def read_config(path: Path) -> Config:
+    try:
+        return parse(Config, yaml.safe_load(path.read_bytes()))
+    except (yaml.YAMLError, UserError) as error:
+        raise UserError(f"{path}: {error}") from None
+
+
+def read_lines(path: Path) -> list[dict[str, Any]]:
+    """The objects of a JSON Lines file. A last line that is still being written is left out."""
+    rows = []
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                row = json.loads(line)
+            except json.JSONDecodeError:
+                if not line.strip() or (line.startswith("{") and not line.endswith("\n")):
+                    continue
+                row = None
+            if not isinstance(row, dict):
+                raise UserError(f"{path}, line {number}: expected one JSON object per line, in UTF-8")
+            rows.append(row)
+    return rows
+
+
+def read_episodes(path: Path) -> list[dict[str, Any]]:
+    """A stats.jsonl, ours or another implementation's."""
+    episodes = read_lines(path)
+    achievements = {key for episode in episodes for key in episode if key.startswith("achievement_")}
+    for number, episode in enumerate(episodes, 1):
+        for key in ("length", "reward", *achievements):
+            value = episode.get(key)
+            if not isinstance(value, int | float) or not math.isfinite(value):
+                raise UserError(f"{path}, episode {number}: {key!r} should be a number, not {value!r}")
+    return episodes
+
+
+@dataclass(frozen=True)
+class Records:
+    """What a run wrote."""
+
+    folder: Path
+
+    def __post_init__(self) -> None:
+        if not (self.folder / INFO).is_file():
+            raise UserError(f"{self.folder} is not a run folder: it has no {INFO}")
+        if self.info["format"] > FORMAT:
+            raise UserError(f"{self.folder} has format {self.info['format']}; upgrade undistracted to open it")
+
+    @cached_property
+    def info(self) -> dict[str, Any]:
+        return json.loads((self.folder / INFO).read_bytes())
+
+    @cached_property
+    def config(self) -> Config:
+        return read_config(self.folder / CONFIG)
+
+    @cached_property
+    def episodes(self) -> list[dict[str, Any]]:
+        return read_episodes(self.folder / STATS)
+
+    @cached_property
+    def metrics(self) -> list[dict[str, Any]]:
+        return read_lines(self.folder / METRICS)

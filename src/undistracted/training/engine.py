@@ -1,0 +1,116 @@
+"""Runs an agent's two functions, acting and updating, as fast as the hardware allows."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from undistracted.agents.base import Agent, Named, Update
+from undistracted.models.fusion import compiling
+from undistracted.training.device import Hardware
+from undistracted.training.seeds import derive
+
+
+class Engine:
+    """The plain way: call the functions. Compiled or not, they are the same code."""
+
+    overlaps = False
+
+    def __init__(self, agent: Agent, hardware: Hardware):
+        agent.prepare(hardware.device, hardware.dtype)
+        self.agent, self.hardware, self.policy = agent, hardware, agent.policy()
+        self.generators = {
+            purpose: torch.Generator(hardware.device).manual_seed(derive(agent.config.seed, purpose))
+            for purpose in ("acting", "learning")
+        }
+
+    def _moved(self, tensors: Named) -> Named:
+        return {key: x.to(self.hardware.device) for key, x in tensors.items()}
+
+    def act(self, inputs: Named) -> Named:
+        """The policy's next state. The next call may overwrite it."""
+        with torch.no_grad(), compiling(self.hardware.compile):
+            return self.policy(self._moved(inputs), self.generators["acting"])
+
+    def update(self, window: Named) -> Update:
+        """Start an update. Call `wait` before reading the result, and before the next update."""
+        with compiling(self.hardware.compile):
+            return self.agent.update(self._moved(window), self.generators["learning"])
+
+    def wait(self) -> None:
+        """Let the running update finish, and act with its weights from now on."""
+
+    def state_dict(self) -> dict[str, Any]:
+        generators = {name: generator.get_state() for name, generator in self.generators.items()}
+        return {"agent": self.agent.state_dict(), "generators": generators, "device": self.hardware.device.type}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.agent.load_state_dict({key: saved.read() for key, saved in state["agent"].items()})
+        if state["device"] == self.hardware.device.type:  # CPUs and GPUs have different generators
+            for name, generator in self.generators.items():
+                generator.set_state(state["generators"][name].read())
+        self.wait()
+
+
+class CudaEngine(Engine):
+    """Each function is one CUDA graph. With `overlap`, a copy of the policy acts during updates."""
+
+    def __init__(self, agent: Agent, hardware: Hardware):
+        super().__init__(agent, hardware)
+        self.overlaps = agent.config.runtime.overlap
+        self._act = _Graphed(super().act, self.generators["acting"], priority=-1)
+        self._update = _Graphed(super().update, self.generators["learning"], priority=0)
+        self._learned = list(self.policy.state_dict().values())
+        if self.overlaps:
+            self.policy = copy.deepcopy(self.policy)
+        self._acting = list(self.policy.state_dict().values())
+
+    def act(self, inputs: Named) -> Named:
+        state = self._act(inputs)
+        self._act.join()
+        return state
+
+    def update(self, window: Named) -> Update:
+        return self._update(window)
+
+    def wait(self) -> None:
+        self._update.join()
+        if self.overlaps:
+            torch._foreach_copy_(self._acting, self._learned)
+
+
+class _Graphed:
+    """A function of fixed shapes on a stream of its own: called a few times, then captured and replayed."""
+
+    WARM_CALLS = 2  # compilation, tuning and workspaces must happen before the capture
+
+    def __init__(self, function: Callable[[Named], Any], generator: torch.Generator, priority: int):
+        self.function, self.generator, self.calls = function, generator, 0
+        self.stream, self.graph = torch.cuda.Stream(priority=priority), torch.cuda.CUDAGraph()
+        self.inputs: Named = {}
+
+    def __call__(self, inputs: Named) -> Any:
+        self.inputs = self.inputs or {key: torch.empty_like(x, device="cuda") for key, x in inputs.items()}
+        for key, x in inputs.items():
+            self.inputs[key].copy_(x, non_blocking=True)
+        self.stream.wait_stream(torch.cuda.current_stream())
+        if self.calls == self.WARM_CALLS:
+            self.graph.register_generator_state(self.generator)
+            with torch.cuda.graph(self.graph, stream=self.stream):
+                self.outputs = self.function(self.inputs)
+        with torch.cuda.stream(self.stream):
+            if self.calls < self.WARM_CALLS:
+                self.outputs = self.function(self.inputs)
+            else:
+                self.graph.replay()
+        self.calls += 1
+        return self.outputs
+
+    def join(self) -> None:
+        torch.cuda.current_stream().wait_stream(self.stream)
+
+
+def make_engine(agent: Agent, hardware: Hardware) -> Engine:
+    graphs = hardware.device.type == "cuda" and agent.config.runtime.cuda_graphs and agent.learns
+    return (CudaEngine if graphs else Engine)(agent, hardware)

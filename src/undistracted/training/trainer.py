@@ -1,0 +1,120 @@
+"""One step of training: collect a record from each environment, then do the updates that are due."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+from undistracted import agents
+from undistracted.agents.base import Named, Update
+from undistracted.config import Config
+from undistracted.schema import UserError
+from undistracted.training import device
+from undistracted.training.collector import Collector, action_space
+from undistracted.training.engine import make_engine
+from undistracted.training.replay import Replay
+from undistracted.training.samplers import SAMPLERS
+from undistracted.training.seeds import derive
+
+
+def updates_due(config: Config, records: int) -> int:
+    """How many updates belong to so many records. The first comes when replay holds a batch of steps."""
+    replay, streams = config.replay, config.env.count
+    steps = replay.batch_size * replay.batch_length
+    first = (math.ceil(steps / streams) + replay.batch_length) * streams
+    return 0 if records < first else 1 + int((records - first) * replay.train_ratio / steps)
+
+
+class Trainer:
+    def __init__(self, config: Config, envs: Sequence[gym.Env], folder: Path):
+        self.config, self.collector = config, Collector(envs, config.seed)
+        self.agent = agents.build(config, action_space(envs[0]), derive(config.seed, "weights"))
+        self.planned_updates = updates_due(config, config.env_steps) * self.agent.learns
+        self.hardware = device.set_up(config.runtime, self.planned_updates)
+        self.engine = make_engine(self.agent, self.hardware)
+        self.state = self.engine.policy.initial(len(envs))
+
+        size, count = config.env.image_size, len(envs)
+        example = {key: self.state[key].to(dtype) for key, dtype in self.agent.stored().items()}
+        example |= {"image": torch.zeros(count, size, size, 3, dtype=torch.uint8), "reward": torch.zeros(count)}
+        example |= dict.fromkeys(("is_first", "is_last", "is_terminal"), torch.zeros(count, dtype=torch.bool))
+        # Each episode adds a record for its first frame; replay grows if they are more than 2%.
+        expected = min(config.replay.capacity, int(1.02 * config.env_steps) + count) if self.agent.learns else 1
+        self.replay_bytes = expected * sum(x[0].nbytes for x in example.values())
+        self.replay_home, allocate = device.replay_home(self.replay_bytes, self.hardware.device, folder)
+        self.replay = Replay(example, config.replay.capacity, expected, allocate)
+        self.sampler = SAMPLERS[config.replay.sampler](self.replay, config.replay, derive(config.seed, "replay"))
+
+        self.updates = 0
+        self._running: tuple[np.ndarray, Update] | None = None
+        self._names: list[str] = []
+        self._sums = torch.zeros(())
+        self._summed = 0
+
+    def step(self) -> list[dict[str, Any]]:
+        """Returns the stats of the episodes that ended."""
+        arrays, ended = self.collector.step(self.state["action"].cpu().numpy())
+        record = {key: torch.from_numpy(x) for key, x in arrays.items()}
+        self.state = self.engine.act(self.state | {key: record[key] for key in ("image", "is_first")})
+        if ended:  # nothing follows an episode's last frame
+            self.state["action"] *= ~record["is_last"].to(self.hardware.device)[:, None]
+        if self.agent.learns:
+            self.replay.add(record | self.state)
+            while self.updates < updates_due(self.config, self.replay.count):
+                self.update()
+        return ended
+
+    def update(self) -> None:
+        self.settle()
+        numbers = self.sampler.sample()
+        self._running = numbers[1:], self.engine.update(self.replay.read(numbers))
+        self.updates += 1
+        if not self.engine.overlaps:
+            self.settle()
+
+    def settle(self) -> None:
+        """Wait for the running update, if any, and take in its results."""
+        if self._running is None:
+            return
+        (numbers, update), self._running = self._running, None
+        self.engine.wait()
+        self.replay.write(numbers, update.latents)
+        self.sampler.trained(numbers, update.surprise)
+        self._names = list(update.metrics)
+        self._sums = self._sums + torch.stack(list(update.metrics.values()))
+        self._summed += 1
+
+    def metrics(self, reset: bool = False) -> dict[str, float]:
+        """Means over the updates since the last reset. Raises if one is not finite."""
+        means = dict(zip(self._names, (self._sums / self._summed).tolist())) if self._summed else {}
+        if broken := [name for name, value in means.items() if not math.isfinite(value)]:
+            raise UserError(
+                f"{', '.join(broken)} stopped being finite by update {self.updates}. "
+                "The last snapshot is from before that; try lower optimizer.rates in a new run."
+            )
+        if reset:
+            self._sums, self._summed = torch.zeros(()), 0
+        return means
+
+    def state_dict(self) -> dict[str, Any]:
+        self.settle()
+        self.metrics()
+        parts = {name: part.state_dict() for name, part in self._parts().items()}
+        metrics = {"names": self._names, "sums": self._sums, "count": self._summed}
+        return parts | {"state": self.state, "updates": self.updates, "metrics": metrics}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in self._parts().items():
+            part.load_state_dict(state[name])
+        saved: Named = {key: x.read() for key, x in state["state"].items()}
+        self.state = {key: saved[key].to(x.dtype) for key, x in self.state.items()}
+        self.updates, metrics = state["updates"], state["metrics"]
+        self._names, self._summed = metrics["names"], metrics["count"]
+        self._sums = metrics["sums"].read().to(self.hardware.device)
+
+    def _parts(self) -> dict[str, Any]:
+        return {"engine": self.engine, "collector": self.collector, "replay": self.replay, "sampler": self.sampler}
