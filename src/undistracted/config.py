@@ -41,7 +41,7 @@ class Network(Section):
     units: Count = 1024  # width of the heads
     blocks: Count = 8  # blocks of the block-diagonal layers
     unimix: Annotated[float, Field(gt=0, le=1)] = 0.01  # share of the uniform distribution in z's
-    downsample: Literal["pool", "stride"] = "pool"  # 5x5 convolution and max-pool, or 4x4 with stride 2
+    vision: Literal["full", "light"] = "full"  # light: three strided stages, for small machines
     posterior_norm: Literal["rms", "batch"] = "rms"
 
     def __post_init__(self) -> None:

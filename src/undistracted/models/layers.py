@@ -53,7 +53,7 @@ class Conv(Affine):
         self.stride = stride
 
     def convolve(self, x: Tensor, weight: Tensor) -> Tensor:
-        x, padding = x.to(weight.dtype).permute(0, 3, 1, 2), (weight.shape[1] - 1) // 2
+        x, padding = x.to(weight.dtype).permute(0, 3, 1, 2), (weight.shape[1] - self.stride) // 2
         return F.conv2d(x, weight.permute(0, 3, 1, 2), None, self.stride, padding).permute(0, 2, 3, 1)
 
     def forward(self, x: Tensor, pool: bool = False) -> Tensor:
@@ -78,11 +78,25 @@ class UpConv(Conv):
         self.register_buffer("fold", F.one_hot(neighbour, 3), persistent=False)
 
     def forward(self, x: Tensor, pool: bool = False) -> Tensor:
-        n, height, width, _ = x.shape
         fold = self.fold.to(self.weight.dtype)
         weight = torch.einsum("pka,qlb,okli->pqoabi", fold, fold, self.weight).flatten(0, 2)
-        children = self.convolve(x, weight.contiguous()).unflatten(-1, (2, 2, -1)) + self.bias
-        return children.transpose(2, 3).reshape(n, 2 * height, 2 * width, -1)
+        return _unfold_patches(self.convolve(x, weight.contiguous()) + self.bias.repeat(4), 2)
+
+
+class PatchConv(Conv):
+    """A 3x3 convolution that draws a square patch for each pixel."""
+
+    def __init__(self, inputs: int, outputs: int, side: int):
+        super().__init__(inputs, side * side * outputs, kernel=3)
+        self.side = side
+
+    def forward(self, x: Tensor, pool: bool = False) -> Tensor:
+        return _unfold_patches(super().forward(x), self.side)
+
+
+def _unfold_patches(x: Tensor, side: int) -> Tensor:
+    n, height, width, _ = x.shape
+    return x.unflatten(-1, (side, side, -1)).transpose(2, 3).reshape(n, side * height, side * width, -1)
 
 
 class RMSNorm(nn.Module):

@@ -6,9 +6,10 @@ from torch import Tensor, nn
 
 from undistracted.config import Network
 from undistracted.models.fusion import fused
-from undistracted.models.layers import MLP, Conv, Linear, RMSNorm, UpConv
+from undistracted.models.layers import MLP, Conv, Linear, PatchConv, RMSNorm, UpConv
 
 CHANNELS = (2, 3, 4, 4)  # of the four stages, in units of the network's depth
+LIGHT = ((2, 8, 4), (4, 4, 2), (4, 4, 2))  # channels, kernel and stride; nothing runs above 16x16
 
 
 class Encoder(nn.Module):
@@ -16,16 +17,16 @@ class Encoder(nn.Module):
 
     def __init__(self, network: Network, image_size: int):
         super().__init__()
-        widths = [3] + [network.depth * m for m in CHANNELS]
-        self.pool = network.downsample == "pool"
-        kernel, stride = (5, 1) if self.pool else (4, 2)
-        self.convs = nn.ModuleList(Conv(a, b, kernel, stride) for a, b in zip(widths, widths[1:]))
+        self.pool = network.vision == "full"
+        stages = [(m, 5, 1) for m in CHANNELS] if self.pool else LIGHT
+        widths = [3] + [network.depth * m for m, _, _ in stages]
+        self.convs = nn.ModuleList(Conv(a, b, *stage[1:]) for a, b, stage in zip(widths, widths[1:], stages))
         self.norms = nn.ModuleList(RMSNorm(width) for width in widths[1:])
         self.width = widths[-1] * (image_size // 16) ** 2
 
     @fused
     def forward(self, image: Tensor) -> Tensor:
-        x = image.flatten(0, -4) / 255 - 0.5
+        x = image.flatten(0, -4).float().div_(255).sub_(0.5)
         for conv, norm in zip(self.convs, self.norms):
             x = F.silu(norm(conv(x, self.pool)))
         return x.reshape(*image.shape[:-3], -1)
@@ -36,13 +37,15 @@ class Decoder(nn.Module):
 
     def __init__(self, network: Network, image_size: int):
         super().__init__()
-        widths = [network.depth * m for m in reversed(CHANNELS)] + [3]
+        full = network.vision == "full"
+        widths = [network.depth * m for m in reversed(CHANNELS if full else [m for m, _, _ in LIGHT])]
         self.side, self.blocks = image_size // 16, network.blocks
         grid = widths[0] * self.side**2
         self.from_deter = Linear(network.deter, grid, blocks=network.blocks)
         self.from_stoch = MLP(network.latents * network.classes, 2 * network.units, 1, grid)
-        self.norms = nn.ModuleList(RMSNorm(width) for width in widths[:-1])
+        self.norms = nn.ModuleList(RMSNorm(width) for width in widths)
         self.convs = nn.ModuleList(UpConv(a, b) for a, b in zip(widths, widths[1:]))
+        self.convs.append(UpConv(widths[-1], 3) if full else PatchConv(widths[-1], 3, side=4))
 
     def forward(self, deter: Tensor, stoch: Tensor) -> Tensor:
         # Each block of h draws a whole map; the maps are stacked along the channels.

@@ -1,0 +1,98 @@
+"""Tiny configs, agents, batches and tasks."""
+
+import gymnasium as gym
+import numpy as np
+import torch
+
+from undistracted import agents
+from undistracted.compose import compose
+from undistracted.models.distributions import ActionSpace
+
+DISCRETE, CONTINUOUS = ActionSpace(5, True), ActionSpace(3, False)
+TINY = {
+    "env.count": 2,
+    "env.image_size": 16,
+    "network": {"deter": 32, "hidden": 16, "units": 16, "latents": 4, "classes": 4, "depth": 2},
+    "replay": {"batch_size": 4, "batch_length": 6, "train_ratio": 4},
+    "behavior": {"horizon": 3, "start_steps": 0},
+    "runtime": {"device": "cpu", "precision": "float32", "compile": False},
+}
+
+
+def tiny(method="dreamer_cdp", scale="paper", **settings):
+    """Keyword names use two underscores for a dot."""
+    settings = {key.replace("__", "."): value for key, value in settings.items()}
+    return compose({"method": method, "scale": scale} | TINY | settings)
+
+
+def make_agent(config, actions=DISCRETE, perturb=True):
+    """Fresh heads and biases are zero, which would hide most gradients; `perturb` moves them."""
+    agent = agents.build(config, actions)
+    noise = torch.Generator().manual_seed(1)
+    with torch.no_grad():
+        for name, weight in agent.named_parameters() if perturb else ():
+            weight += 0.05 * torch.randn(weight.shape, generator=noise)
+            if name.endswith("out.bias") and len(weight) == 255:  # keep predictions away from the outer bins
+                weight -= (torch.arange(255) - 127).abs() / 2
+    return agent
+
+
+def make_window(config, actions=DISCRETE, seed=0):
+    """Random records (1 + T, B). In row 0 an episode dies at record 2; in row 1 one times out at 3."""
+    shape, network = (config.replay.batch_length + 1, config.replay.batch_size), config.network
+    size, generator = config.env.image_size, torch.Generator().manual_seed(seed)
+    action = 0.8 * torch.randn(*shape, actions.size, generator=generator)
+    if actions.discrete:
+        action = torch.nn.functional.one_hot(action.argmax(-1), actions.size).float()
+    window = {
+        "image": torch.randint(256, (*shape, size, size, 3), generator=generator, dtype=torch.uint8),
+        "action": action,
+        "reward": torch.randn(shape, generator=generator),
+        "deter": torch.randn(*shape, network.deter, generator=generator).tanh().bfloat16(),
+        "stoch": torch.randint(network.classes, (*shape, network.latents), generator=generator).byte(),
+    } | {flag: torch.zeros(shape, dtype=torch.bool) for flag in ("is_first", "is_last", "is_terminal")}
+    window["is_terminal"][2, 0] = window["is_last"][2, 0] = window["is_first"][3, 0] = True
+    window["is_last"][3, 1] = window["is_first"][4, 1] = True
+    return window
+
+
+def seeded(seed=0, device="cpu"):
+    return torch.Generator(device).manual_seed(seed)
+
+
+def losses(agent, window):
+    generator = seeded(device=window["image"].device)
+    seen = agent.observe(window, generator)
+    return seen, *agent.losses(seen, generator)
+
+
+def relative_error(ours, reference):
+    ours, reference = ours.detach().double(), reference.detach().double()
+    return ((ours - reference).norm() / reference.norm().clamp(min=1e-30)).item()
+
+
+class Cue(gym.Env):
+    """Each frame lights the top or the bottom half. The reward is for naming the half lit one frame
+    *earlier*, so an agent needs pixels and memory. The first of 9 steps pays nothing: chance earns 4
+    and the optimum 8. With continuous actions, the sign names the half.
+    """
+
+    def __init__(self, discrete=True):
+        self.observation_space = gym.spaces.Box(0, 255, (16, 16, 3), np.uint8)
+        self.action_space = gym.spaces.Discrete(2) if discrete else gym.spaces.Box(-1, 1, (1,))
+
+    def show(self):
+        self.cues.append(int(self.np_random.integers(2)))
+        image = np.zeros((16, 16, 3), np.uint8)
+        image[8 * self.cues[-1] : 8 * self.cues[-1] + 8] = 255
+        return image
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.cues = []
+        return self.show(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(np.asarray(action, self.action_space.dtype))
+        reward = float(len(self.cues) > 1 and (np.sum(action) > 0) == self.cues[-2])
+        return self.show(), reward, False, len(self.cues) == 10, {}

@@ -1,0 +1,46 @@
+"""Each learner must learn a pixel task with a known optimum, through the real loop."""
+
+import functools
+
+import numpy as np
+import pytest
+from helpers import Cue, tiny
+
+from undistracted.training.loop import train
+
+SETTINGS = {
+    "scale": "quick",
+    "env_steps": 3000,
+    "env__count": 4,
+    "network": {"deter": 64, "hidden": 32, "units": 32, "latents": 8, "classes": 4, "depth": 4},
+    "replay": {"batch_size": 16, "batch_length": 8, "train_ratio": 24},
+    "behavior": {"horizon": 3, "start_steps": 0, "discount": 0.5, "reward_scale": 1, "entropy": 3e-3},
+    "optimizer": {"warmup_updates": 20},
+    "optimizer__rates__heads": 3e-3,
+    "optimizer__rates__actor": 3e-3,
+    "runtime__threads": 1,
+}
+slow = functools.partial(pytest.param, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(
+    ("method", "discrete"),
+    [
+        ("dreamer_cdp", True),
+        ("dreamer_v3", False),
+        slow("dreamer_cdp", False),
+        slow("dreamer_v3", True),
+        slow("cdp_curious", True),
+        slow("mudreamer", True),
+        slow("dreamer_pro", True),
+    ],
+)
+def test_learns_to_name_the_previous_cue(method, discrete, tmp_path):
+    extra = {"objectives__prototypes": {"count": 16, "freeze_updates": 50}} if method == "dreamer_pro" else {}
+    run = train(tiny(method, **SETTINGS | extra), tmp_path, lambda: Cue(discrete))
+    assert np.mean([episode["reward"] for episode in run.episodes[-40:]]) > 7
+
+
+def test_random_play_earns_chance(tmp_path):
+    run = train(tiny("random", **SETTINGS), tmp_path, Cue)
+    assert np.mean([episode["reward"] for episode in run.episodes]) == pytest.approx(4, abs=0.3)

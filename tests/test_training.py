@@ -1,0 +1,150 @@
+import json
+import signal
+
+import filelock
+import numpy as np
+import pytest
+import torch
+from helpers import Cue, tiny
+from safetensors.torch import load_file
+
+import undistracted
+from undistracted.schema import UserError
+from undistracted.training.loop import train
+from undistracted.training.trainer import Trainer
+
+
+def short(method="dreamer_cdp", **settings):
+    return tiny(method, **{"env_steps": 100, "log_every": 30} | settings)
+
+
+def assert_same_run(first, second):
+    for name in ("stats.jsonl", "metrics.jsonl"):
+        assert (first / name).read_text() == (second / name).read_text()
+    a, b = (load_file(folder / "weights.safetensors") for folder in (first, second))
+    assert all(torch.equal(a[key], b[key]) for key in a)
+
+
+def test_records_around_an_episode_boundary(tmp_path):
+    env = Cue()
+    trainer = Trainer(tiny(env__count=1), [env], tmp_path)
+    ended = [episode for _ in range(10) for episode in trainer.step()]
+    cues = env.cues
+    trainer.step()
+    records = trainer.replay.read(np.arange(11))
+    assert records["is_first"].nonzero().flatten().tolist() == [0, 10]
+    assert records["is_last"].nonzero().flatten().tolist() == [9]
+    assert not records["is_terminal"].any()
+    assert records["action"].sum(-1).tolist() == [1] * 9 + [0, 1]
+    assert (records["image"][:10, -1, 0, 0] > 0).tolist() == cues
+    actions = records["action"].argmax(-1).tolist()  # the reward of record t answers the action of t - 1
+    assert records["reward"].tolist() == [0, 0, *(actions[t] == cues[t - 1] for t in range(1, 9)), 0]
+    assert ended == [{"episode": 1, "length": 9, "reward": records["reward"].sum().item()}]
+    assert trainer.collector.env_steps == 9
+
+
+def test_an_update_writes_fresh_states_back_except_to_the_context(tmp_path, monkeypatch):
+    trainer = Trainer(tiny(), [Cue(), Cue()], tmp_path)
+    while not trainer.updates:
+        trainer.step()
+    numbers = trainer.replay.window(np.full(4, 2), 7)
+    monkeypatch.setattr(trainer.sampler, "sample", lambda: numbers)
+    trainer.replay.columns["deter"].fill_(0.5)
+    trainer.update()
+    changed = (trainer.replay.columns["deter"][: trainer.replay.count] != 0.5).any(-1)
+    assert changed.nonzero().flatten().tolist() == numbers[1:, 0].tolist()
+
+
+@pytest.mark.parametrize("method", ["dreamer_v3", "cdp_curious", "mudreamer", "dreamer_pro", "random"])
+def test_a_larger_budget_continues_exactly(method, tmp_path):
+    settings = {"runtime__precision": "bfloat16", "replay__capacity": 60}
+    train(short(method, **settings), tmp_path / "whole", Cue)
+    train(short(method, env_steps=65, **settings), tmp_path / "parts", Cue)
+    train(short(method, **settings), tmp_path / "parts", Cue)
+    assert_same_run(tmp_path / "whole", tmp_path / "parts")
+
+
+@pytest.mark.parametrize("how", ["signal", "crash"])
+def test_an_interrupted_crafter_run_ends_like_an_unbroken_one(how, tmp_path, monkeypatch):
+    config = short(env_steps=500, env__image_size=32, replay__train_ratio=0.5)
+    train(config, tmp_path / "whole")
+    assert len((tmp_path / "whole/stats.jsonl").read_text().splitlines()) > 0
+    step = Trainer.step
+
+    def interrupted(self):
+        if self.replay.count == 100:
+            signal.raise_signal(signal.SIGTERM)
+        if self.replay.count == 480 and how == "crash":  # the logs are now ahead of the snapshot
+            raise MemoryError
+        return step(self)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Trainer, "step", interrupted)
+        with pytest.raises(KeyboardInterrupt):
+            train(config, tmp_path / "parts")
+        if how == "crash":
+            with pytest.raises(MemoryError):
+                train(config, tmp_path / "parts")
+    assert not undistracted.load_run(tmp_path / "parts").info["finished"]
+    train(config, tmp_path / "parts")
+    assert_same_run(tmp_path / "whole", tmp_path / "parts")
+
+
+def test_seeds_differ_and_the_viewer_changes_nothing_else(tmp_path):
+    runs = [train(short(**s), tmp_path / str(i), Cue) for i, s in enumerate([{}, {"viewer_steps": 2}, {"seed": 1}])]
+    plain, viewed, other = (load_file(run.folder / "weights.safetensors") for run in runs)
+    assert all(torch.equal(plain[key], viewed[key]) for key in plain)
+    assert not torch.equal(plain["world.encoder.convs.0.weight"], other["world.encoder.convs.0.weight"])
+
+
+def test_a_folder_is_never_overwritten(tmp_path):
+    run = tmp_path / "run"
+    train(short(), run, Cue)
+    written = {path: path.read_bytes() for path in run.iterdir() if path.name != ".lock"}
+    train(short(runtime__threads=1), run, Cue)
+    with pytest.raises(UserError, match=r"seed \(0 there, 1 now\)"):
+        train(short(seed=1), run, Cue)
+    with pytest.raises(UserError, match="already past 50"):
+        train(short(env_steps=50), run, Cue)
+    with filelock.FileLock(run / ".lock"), pytest.raises(UserError, match="another process"):
+        train(short(env_steps=200), run, Cue)
+    (run / "snapshot.zip").write_bytes(written[run / "snapshot.zip"][:-100])
+    with pytest.raises(UserError, match="snapshot.zip is damaged"):
+        train(short(env_steps=200), run, Cue)
+    (run / "snapshot.zip").unlink()
+    with pytest.raises(UserError, match="no snapshot.zip"):
+        train(short(env_steps=200), run, Cue)
+    assert all(path.read_bytes() == data for path, data in written.items() if path.name != "snapshot.zip")
+
+    (tmp_path / "stats.jsonl").write_text("someone else's")
+    with pytest.raises(UserError, match="not a run folder"):
+        train(short(), tmp_path, Cue)
+
+
+def test_a_non_finite_loss_stops_the_run_and_keeps_the_snapshot(tmp_path):
+    class Broken(Cue):
+        def step(self, action):
+            image, _, *rest = super().step(action)
+            return image, float("nan"), *rest
+
+    train(short(), tmp_path, Cue)
+    snapshot = (tmp_path / "snapshot.zip").read_bytes()
+    with pytest.raises(UserError, match="loss/rew.* stopped being finite"):
+        train(short(env_steps=400), tmp_path, Broken)
+    assert (tmp_path / "snapshot.zip").read_bytes() == snapshot
+
+
+def test_a_loaded_run_has_float32_weights_and_plays(tmp_path):
+    train(short(runtime__precision="bfloat16", runtime__keep_snapshot=False, viewer_steps=1), tmp_path, Cue)
+    run = undistracted.load_run(tmp_path)
+    weight = run.agent.world.rssm.core.gates.weight
+    assert not torch.equal(weight, weight.bfloat16().float())
+    episode = run.play(env=Cue())
+    assert episode.stats["length"] == 9
+    assert np.array_equal(episode.records["action"], run.play(env=Cue()).records["action"])
+    assert run.reconstruct(episode)["reconstruction"].shape == (10, 16, 16, 3)
+    assert {"loss/cdp", "cdp_batch_mean", "embedding_spread"} < run.metrics[-1].keys()
+
+    (tmp_path / "run.json").write_text(json.dumps(run.info | {"format": 99}))
+    with pytest.raises(UserError, match="upgrade"):
+        undistracted.load_run(tmp_path)
