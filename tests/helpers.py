@@ -72,9 +72,10 @@ def relative_error(ours, reference):
 
 
 class Cue(gym.Env):
-    """Each frame lights the top or the bottom half. The reward is for naming the half lit one frame
-    *earlier*, so an agent needs pixels and memory. The first of 9 steps pays nothing: chance earns 4
-    and the optimum 8. With continuous actions, the sign names the half.
+    """Each frame lights the top or the bottom half, and the reward is for naming that half.
+
+    In 8 steps chance earns 4, always naming the likelier half 5.6, and the optimum 8. A continuous
+    action names a half by its sign.
     """
 
     def __init__(self, discrete=True):
@@ -82,7 +83,7 @@ class Cue(gym.Env):
         self.action_space = gym.spaces.Discrete(2) if discrete else gym.spaces.Box(-1, 1, (1,))
 
     def show(self):
-        self.cues.append(int(self.np_random.integers(2)))
+        self.cues.append(int(self.np_random.random() < 0.7))
         image = np.zeros((16, 16, 3), np.uint8)
         image[8 * self.cues[-1] : 8 * self.cues[-1] + 8] = 255
         return image
@@ -94,5 +95,5 @@ class Cue(gym.Env):
 
     def step(self, action):
         assert self.action_space.contains(np.asarray(action, self.action_space.dtype))
-        reward = float(len(self.cues) > 1 and (np.sum(action) > 0) == self.cues[-2])
-        return self.show(), reward, False, len(self.cues) == 10, {}
+        reward = float((np.sum(action) > 0) == self.cues[-1])
+        return self.show(), reward, False, len(self.cues) == 9, {}

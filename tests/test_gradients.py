@@ -45,7 +45,11 @@ ROUTES = {
     "cdp_no_reward_gradient": CDP | {"rew": {"reward"}, "repval": {"critic"}},
     "cdp_no_kl": CDP | {"dyn": set(), "rep": set()},
     "mudreamer": NO_DECODER
-    | {"repval": {"critic"}, "action_prediction": STATE | {"action_head"}, "value_prediction": STATE | {"value_head"}},
+    | {
+        "repval": {"critic"},
+        "action_prediction": STATE | {"action_head"},
+        "value_prediction": STATE | {"value_head"},
+    },
     "dreamer_pro": NO_DECODER
     | {
         "swav": {"encoder", "project_embed"},
@@ -126,7 +130,9 @@ def test_first_update_changes_no_weight_and_the_second_does(method):
     config = tiny(method)
     agent, window = make_agent(config), make_window(config)
     agent.prepare(torch.device("cpu"), torch.float32)
-    weights = {name: w for name, w in agent.named_parameters() if w.requires_grad and "prototypes.prototypes" not in name}
+    weights = {
+        name: w for name, w in agent.named_parameters() if w.requires_grad and "prototypes.prototypes" not in name
+    }
     before = {name: w.clone() for name, w in weights.items()}
     update = agent.update(window, seeded())
     assert all(torch.equal(before[name], w) for name, w in weights.items())

@@ -14,10 +14,10 @@ SETTINGS = {
     "env__count": 4,
     "network": {"deter": 64, "hidden": 32, "units": 32, "latents": 8, "classes": 4, "depth": 4},
     "replay": {"batch_size": 16, "batch_length": 8, "train_ratio": 24},
-    "behavior": {"horizon": 3, "start_steps": 0, "discount": 0.5, "reward_scale": 1, "entropy": 3e-3},
+    "behavior": {"horizon": 3, "start_steps": 0, "discount": 0.5, "reward_scale": 1, "entropy": 0.1},
     "optimizer": {"warmup_updates": 20},
-    "optimizer__rates__heads": 3e-3,
-    "optimizer__rates__actor": 3e-3,
+    "optimizer__rates__heads": 5e-3,
+    "optimizer__rates__actor": 2e-3,
     "runtime__threads": 1,
 }
 slow = functools.partial(pytest.param, marks=pytest.mark.slow)
@@ -35,7 +35,7 @@ slow = functools.partial(pytest.param, marks=pytest.mark.slow)
         slow("dreamer_pro", True),
     ],
 )
-def test_learns_to_name_the_previous_cue(method, discrete, tmp_path):
+def test_learns_to_name_the_cue(method, discrete, tmp_path):
     extra = {"objectives__prototypes": {"count": 16, "freeze_updates": 50}} if method == "dreamer_pro" else {}
     run = train(tiny(method, **SETTINGS | extra), tmp_path, lambda: Cue(discrete))
     assert np.mean([episode["reward"] for episode in run.episodes[-40:]]) > 7

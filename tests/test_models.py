@@ -236,7 +236,11 @@ def test_acting_step_by_step_gives_the_states_of_training(actions):
     seen = agent.observe(window, seeded())
     state = {key: window[key][0] for key in ("deter", "stoch")}
     for t in range(1, 7):
-        inputs = {"image": window["image"][t], "is_first": window["is_first"][t], "action": window["action"][t - 1]}
+        inputs = {
+            "image": window["image"][t],
+            "is_first": window["is_first"][t],
+            "action": window["action"][t - 1],
+        }
         state = agent.policy()._step(state | inputs, noise[t - 1], torch.rand(4, actions.size))
         assert relative_error(state["deter"], seen.state.deter[t - 1]) < 1e-5
         assert torch.equal(state["stoch"], agent.world.rssm.pack(seen.state)["stoch"][t - 1])

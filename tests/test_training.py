@@ -28,19 +28,19 @@ def assert_same_run(first, second):
 def test_records_around_an_episode_boundary(tmp_path):
     env = Cue()
     trainer = Trainer(tiny(env__count=1), [env], tmp_path)
-    ended = [episode for _ in range(10) for episode in trainer.step()]
+    ended = [episode for _ in range(9) for episode in trainer.step()]
     cues = env.cues
     trainer.step()
-    records = trainer.replay.read(np.arange(11))
-    assert records["is_first"].nonzero().flatten().tolist() == [0, 10]
-    assert records["is_last"].nonzero().flatten().tolist() == [9]
+    records = trainer.replay.read(np.arange(10))
+    assert records["is_first"].nonzero().flatten().tolist() == [0, 9]
+    assert records["is_last"].nonzero().flatten().tolist() == [8]
     assert not records["is_terminal"].any()
-    assert records["action"].sum(-1).tolist() == [1] * 9 + [0, 1]
-    assert (records["image"][:10, -1, 0, 0] > 0).tolist() == cues
+    assert records["action"].sum(-1).tolist() == [1] * 8 + [0, 1]
+    assert (records["image"][:9, -1, 0, 0] > 0).tolist() == cues
     actions = records["action"].argmax(-1).tolist()  # the reward of record t answers the action of t - 1
-    assert records["reward"].tolist() == [0, 0, *(actions[t] == cues[t - 1] for t in range(1, 9)), 0]
-    assert ended == [{"episode": 1, "length": 9, "reward": records["reward"].sum().item()}]
-    assert trainer.collector.env_steps == 9
+    assert records["reward"].tolist() == [0, *(actions[t] == cues[t] for t in range(8)), 0]
+    assert ended == [{"episode": 1, "length": 8, "reward": records["reward"].sum().item()}]
+    assert trainer.collector.env_steps == 8
 
 
 def test_an_update_writes_fresh_states_back_except_to_the_context(tmp_path, monkeypatch):
@@ -140,9 +140,9 @@ def test_a_loaded_run_has_float32_weights_and_plays(tmp_path):
     weight = run.agent.world.rssm.core.gates.weight
     assert not torch.equal(weight, weight.bfloat16().float())
     episode = run.play(env=Cue())
-    assert episode.stats["length"] == 9
+    assert episode.stats["length"] == 8
     assert np.array_equal(episode.records["action"], run.play(env=Cue()).records["action"])
-    assert run.reconstruct(episode)["reconstruction"].shape == (10, 16, 16, 3)
+    assert run.reconstruct(episode)["reconstruction"].shape == (9, 16, 16, 3)
     assert {"loss/cdp", "cdp_batch_mean", "embedding_spread"} < run.metrics[-1].keys()
 
     (tmp_path / "run.json").write_text(json.dumps(run.info | {"format": 99}))

@@ -49,9 +49,10 @@ def bench(config: Config, seconds: float = 10) -> dict[str, Any]:
         trainer.settle()
 
     start_up = timed(lambda: train(4))
-    steps, count = trainer.collector.env_steps, max(3, int(seconds / timed(lambda: train(1))))
+    count = max(3, int(seconds / timed(lambda: train(1))))
+    before = trainer.collector.env_steps
     elapsed = timed(lambda: train(count))
-    steps = (trainer.collector.env_steps - steps) * count / (count + 1)
+    steps = trainer.collector.env_steps - before
 
     record = {key: trainer.replay.columns[key][: len(envs)].cpu() for key in ("image", "is_first")}
     random_actions = [torch.rand(trainer.state["action"].shape).numpy() for _ in range(2000 // len(envs))]

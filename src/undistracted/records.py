@@ -103,3 +103,10 @@ class Records:
     @cached_property
     def metrics(self) -> list[dict[str, Any]]:
         return read_lines(self.folder / METRICS)
+
+    def can_reach(self, env_steps: int) -> bool:
+        """Whether the run is at this budget already, or can be continued to it."""
+        if self.info["finished"] and env_steps == self.config.env_steps:
+            return True
+        done = self.info["env_steps"]
+        return not done or (env_steps >= min(done, self.config.env_steps) and (self.folder / SNAPSHOT).exists())

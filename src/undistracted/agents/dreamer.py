@@ -14,6 +14,7 @@ from undistracted.models.fusion import fused
 from undistracted.models.layers import Affine
 from undistracted.models.objectives.reconstruction import reconstruction_loss
 from undistracted.models.optimizer import LaProp
+from undistracted.models.rssm import State
 from undistracted.models.vision import Decoder
 from undistracted.models.world_model import Filtered, WorldModel
 from undistracted.schema import to_dict
@@ -46,7 +47,7 @@ class DreamerPolicy(Policy):
         rssm, is_first = self.rssm, inputs["is_first"]
         last = rssm.unpack(inputs["deter"], inputs["stoch"])
         action, embed = rssm.embed_action(inputs["action"], is_first), self.encoder(inputs["image"])
-        state = last._make(rssm.observe_step(last, action, embed, is_first, latent_noise)[0])
+        state = State(*rssm.observe_step(last, action, embed, is_first, latent_noise)[0])
         return rssm.pack(state) | {"action": self.actor(state.features()).sample(action_noise)}
 
 
@@ -55,10 +56,9 @@ class Dreamer(Agent):
         super().__init__(config, actions)
         self.world = WorldModel(config, actions)
         self.behavior = Behavior(config, self.world.rssm.width, actions)
-        self.objectives = nn.ModuleDict(
-            (name, objectives.find(name)(objectives.settings(name, values), self.world))
-            for name, values in config.objectives.items()
-        )  # type: ignore[arg-type]
+        self.objectives = nn.ModuleDict()
+        for name, values in config.objectives.items():
+            self.objectives[name] = objectives.find(name)(objectives.settings(name, values), self.world)
         # Built last, so that it leaves every other weight as it would have been.
         wanted = config.viewer_steps and self._decoder() is None
         self.viewer = Decoder(config.network, config.env.image_size) if wanted else None

@@ -33,7 +33,7 @@ class FastGame(DeterministicGame):
     def __init__(self, **options: Any):
         super().__init__(**options)
         self._painter = Painter(self._world, self._textures, self._item_view, int(self._size[0]))
-        self._view = tuple(self._view.tolist())
+        self._view = (9, 9)  # as it was, but not an array: it is read for every creature
         self._sem_view = lambda: None  # the semantic map is never read
 
     def reset(self) -> np.ndarray:

@@ -42,8 +42,8 @@ class Painter:
         frame = np.zeros((self.size, self.size, 3), np.uint8)
         margin, unit = self.size % COLUMNS // 2, self.unit[0]
         _light(frame, margin, tiles, world.daylight, grain, self.vignette, player.sleeping)
-        frame[margin + ROWS * unit : margin + COLUMNS * unit, margin : margin + COLUMNS * unit] = (
-            self.inventory(tuple(player.inventory.items()))
+        frame[margin + ROWS * unit : margin + COLUMNS * unit, margin : margin + COLUMNS * unit] = self.inventory(
+            tuple(player.inventory.items())
         )
         return frame
 

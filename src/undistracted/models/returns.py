@@ -22,9 +22,7 @@ def lambda_returns(reward: Tensor, discount: Tensor, bootstrap: Tensor, mix: Ten
 
 def replay_returns(batch: dict[str, Tensor], bootstrap: Tensor, discount: float, mix: float) -> Tensor:
     """Returns of real steps. Termination ends them; a time limit ends them with its bootstrap."""
-    return lambda_returns(
-        batch["reward"], discount * ~batch["is_terminal"], bootstrap, mix * ~batch["is_last"]
-    )
+    return lambda_returns(batch["reward"], discount * ~batch["is_terminal"], bootstrap, mix * ~batch["is_last"])
 
 
 class ReturnScale(nn.Module):

@@ -38,7 +38,13 @@ class Stream:
     def _reset(self, episode: int) -> dict[str, Any]:
         image, _ = self.env.reset(seed=derive(self.seed, "episode", episode))
         self.episode, self.done, self.actions, self.stats = episode, False, [], {"length": 0, "reward": 0.0}
-        return {"image": image, "reward": np.float32(0), "is_first": True, "is_last": False, "is_terminal": False}
+        return {
+            "image": image,
+            "reward": np.float32(0),
+            "is_first": True,
+            "is_last": False,
+            "is_terminal": False,
+        }
 
     def _act(self, action: Any) -> dict[str, Any]:
         image, reward, terminated, truncated, info = self.env.step(np.array(action))

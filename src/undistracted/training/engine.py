@@ -43,7 +43,11 @@ class Engine:
 
     def state_dict(self) -> dict[str, Any]:
         generators = {name: generator.get_state() for name, generator in self.generators.items()}
-        return {"agent": self.agent.state_dict(), "generators": generators, "device": self.hardware.device.type}
+        return {
+            "agent": self.agent.state_dict(),
+            "generators": generators,
+            "device": self.hardware.device.type,
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.agent.load_state_dict({key: saved.read() for key, saved in state["agent"].items()})

@@ -61,13 +61,11 @@ def _is_finished(config: Config, folder: Path) -> bool:
     ]
     if changed:
         raise UserError(f"{folder} holds a different run: {', '.join(changed)}. Choose another folder.")
-    if config.env_steps < min(old.info["env_steps"], old.config.env_steps):
-        raise UserError(f"{folder} is already past {config.env_steps:,} steps. Choose another folder.")
-    if old.info["finished"] and config.env_steps == old.config.env_steps:
-        return True
-    if old.info["env_steps"] and not (folder / SNAPSHOT).exists():
-        raise UserError(f"{folder} has no {SNAPSHOT} to continue from. Choose another folder.")
-    return False
+    if not old.can_reach(config.env_steps):
+        past = old.info["env_steps"] > config.env_steps
+        reason = f"is already past {config.env_steps:,} steps" if past else f"has no {SNAPSHOT} to continue from"
+        raise UserError(f"{folder} {reason}. Choose another folder.")
+    return old.info["finished"] and config.env_steps == old.config.env_steps
 
 
 class _Run:

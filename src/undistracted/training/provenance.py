@@ -25,4 +25,9 @@ def provenance() -> dict[str, Any]:
         command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
         commit = subprocess.run(command, cwd=PACKAGE, capture_output=True, text=True).stdout.strip() or None
     versions = {d.name: d.version for name in sorted(LIBRARIES) for d in metadata.distributions(name=name)}
-    return {"commit": commit, "code_hash": code_hash(), "python": platform.python_version(), "packages": versions}
+    return {
+        "commit": commit,
+        "code_hash": code_hash(),
+        "python": platform.python_version(),
+        "packages": versions,
+    }

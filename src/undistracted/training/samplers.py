@@ -92,7 +92,7 @@ class Curious(Uniform):
         self._set(numbers, c.scale * c.decay ** self.visits[slots] + (loss + c.epsilon) ** c.exponent)
 
     def state_dict(self) -> dict[str, Any]:
-        arrays = {"priorities": self.priorities, "visits": self.visits}
+        arrays: dict[str, np.ndarray] = {"priorities": self.priorities, "visits": self.visits}
         return super().state_dict() | {key: torch.from_numpy(x[: self.cursor]) for key, x in arrays.items()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

@@ -40,7 +40,10 @@ class Trainer:
 
         size, count = config.env.image_size, len(envs)
         example = {key: self.state[key].to(dtype) for key, dtype in self.agent.stored().items()}
-        example |= {"image": torch.zeros(count, size, size, 3, dtype=torch.uint8), "reward": torch.zeros(count)}
+        example |= {
+            "image": torch.zeros(count, size, size, 3, dtype=torch.uint8),
+            "reward": torch.zeros(count),
+        }
         example |= dict.fromkeys(("is_first", "is_last", "is_terminal"), torch.zeros(count, dtype=torch.bool))
         # Each episode adds a record for its first frame; replay grows if they are more than 2%.
         expected = min(config.replay.capacity, int(1.02 * config.env_steps) + count) if self.agent.learns else 1
@@ -117,4 +120,9 @@ class Trainer:
         self._sums = metrics["sums"].read().to(self.hardware.device)
 
     def _parts(self) -> dict[str, Any]:
-        return {"engine": self.engine, "collector": self.collector, "replay": self.replay, "sampler": self.sampler}
+        return {
+            "engine": self.engine,
+            "collector": self.collector,
+            "replay": self.replay,
+            "sampler": self.sampler,
+        }

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from undistracted.models.augmentation import random_shift
 from undistracted.models.layers import Linear, Slow
 from undistracted.models.objectives import Objective
+from undistracted.models.rssm import State
 from undistracted.models.world_model import Filtered, Named, WorldModel
 from undistracted.schema import Count, Fraction, Natural, Positive, Section, Weight
 
@@ -64,7 +65,7 @@ class Prototypes(Objective):
 
         batch = {key: torch.cat([x, x], 1) for key, x in seen.batch.items()}
         batch["image"] = random_shift(batch["image"], settings.shift_pixels, generator)
-        views = world.observe(batch, seen.context._make(x.repeat(2, 1) for x in seen.context), generator)
+        views = world.observe(batch, State(*(x.repeat(2, 1) for x in seen.context)), generator)
         embed, state = by_view(self.project_embed(views.embed)), by_view(self.project_state(views.features))
         with torch.no_grad():
             slow = cosines(by_view(self.slow_project(self.slow_encoder(batch["image"]))))

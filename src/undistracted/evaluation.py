@@ -1,6 +1,6 @@
 """A trained agent, loaded on the CPU to play and to show what it sees."""
 
-from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -56,10 +56,8 @@ class Run(Records):
 
     def play(self, seed: int = 0, env: gym.Env | None = None) -> Episode:
         """One episode, with random streams that training never used."""
-        if env is not None:
+        with self.make_env() if env is None else nullcontext(env) as env:
             return play(self.agent.policy(), env, derive(seed, "evaluation"))
-        with self.make_env() as own:
-            return self.play(seed, own)
 
     @torch.no_grad()
     def reconstruct(self, episode: Episode) -> dict[str, np.ndarray]:
@@ -74,7 +72,7 @@ def load_run(folder: Path | str) -> Run:
     return Run(Path(folder))
 
 
-def evaluate(run: Run, folder: Path, episodes: int, report: Callable[[str], None] = print) -> None:
+def evaluate(run: Run, folder: Path, episodes: int) -> None:
     """Write the frozen policy's episodes to evaluation.json, and frames with decodings to pictures.npz."""
     folder.mkdir(parents=True, exist_ok=True)
     with run.make_env() as env:
@@ -86,4 +84,4 @@ def evaluate(run: Run, folder: Path, episodes: int, report: Callable[[str], None
     steps = np.linspace(4, len(pictures["frame"]) - 1, 8, endpoint=False).astype(int)
     chosen: dict[str, Any] = {kind: x[steps] for kind, x in pictures.items()}
     np.savez_compressed(folder / "pictures.npz", step=steps, **chosen)
-    report(f"frozen policy: mean return {np.mean([s['reward'] for s in stats]):.2f} over {episodes} episodes")
+    print(f"frozen policy: mean return {np.mean([s['reward'] for s in stats]):.2f} over {episodes} episodes")

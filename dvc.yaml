@@ -1,0 +1,70 @@
+# plan -> train (one per run) -> evaluate -> figures. Edit params.yaml, not this file.
+vars:
+  - tool: env PATH=".venv/bin:$PATH" undistracted  # also works when .venv is not activated
+
+stages:
+  plan:
+    cmd: ${tool} plan
+    deps:
+      - params.yaml
+      - src/undistracted/conf
+      - src/undistracted/config.py
+      - src/undistracted/compose.py
+      - src/undistracted/models/objectives
+      - src/undistracted/pipeline
+    outs:
+      - results/${study.name}/plan
+
+  train:
+    matrix: &crafter
+      task: [crafter]
+      variant: ${study.crafter.variants}
+      seed: ${study.crafter.seeds}
+    cmd: >-
+      ${tool} notebook notebooks/train.ipynb 'results/${study.name}/notebooks/train-${key}.ipynb'
+      'config=results/${study.name}/plan/${key}.yaml' 'out=results/${study.name}/runs/${key}'
+    deps:
+      - results/${study.name}/plan/${key}.yaml
+      - notebooks/train.ipynb
+      - src/undistracted/agents
+      - src/undistracted/envs
+      - src/undistracted/models
+      - src/undistracted/training
+      - src/undistracted/config.py
+      - src/undistracted/records.py
+      - src/undistracted/schema.py
+    outs:
+      - results/${study.name}/runs/${key}
+
+  evaluate:
+    matrix: *crafter
+    cmd: >-
+      ${tool} notebook notebooks/evaluate.ipynb 'results/${study.name}/notebooks/evaluate-${key}.ipynb'
+      'run=results/${study.name}/runs/${key}' 'out=results/${study.name}/evaluation/${key}'
+      'episodes=${study.crafter.evaluation_episodes}'
+    deps:
+      - results/${study.name}/runs/${key}
+      - notebooks/evaluate.ipynb
+      - src/undistracted/evaluation.py
+    outs:
+      - results/${study.name}/evaluation/${key}
+
+  figures:
+    cmd: >-
+      ${tool} notebook notebooks/figures.ipynb 'results/${study.name}/notebooks/figures.ipynb'
+      'folder=results/${study.name}'
+    deps:
+      - results/${study.name}/plan
+      - results/${study.name}/runs
+      - results/${study.name}/evaluation
+      - notebooks/figures.ipynb
+      - src/undistracted/analysis
+    outs:
+      - results/${study.name}/figures
+      - results/${study.name}/tables
+      - results/${study.name}/index.html
+    metrics:
+      - results/${study.name}/metrics.json
+    plots:
+      - results/${study.name}/curves.csv:
+          template: .dvc/plots/curves.json

@@ -1,0 +1,87 @@
+"""Writes figures and tables to files, and gathers a study's into one offline page."""
+
+from pathlib import Path
+from typing import TypeAlias
+
+import jinja2
+import kaleido
+import pandas as pd
+import plotly.graph_objects as go
+import plotly.io as pio
+from kaleido.errors import ChromeNotFoundError
+from plotly.offline import get_plotlyjs
+
+from undistracted.analysis.study import Study
+from undistracted.analysis.tables import Table, table
+from undistracted.records import write_json
+
+Item: TypeAlias = go.Figure | Table
+
+
+def departures(study: Study) -> Table:
+    """Every setting that differs from the paper's protocol, and the runs that have it."""
+    users: dict[tuple[str, ...], dict[str, None]] = {}
+    for run in study.runs:
+        for key, values in run.departures.items():
+            texts = (f"{x:g}" if isinstance(x, float) else str(x) for x in values)
+            users.setdefault((run.config.task, key, *texts), {})[run.variant] = None
+    rows = [
+        {"Task": task, "Setting": key, "Paper": paper, "Here": here}
+        | {"Variants": "all" if set(variants) == set(study.by_variant(task)) else ", ".join(variants)}
+        for (task, key, paper, here), variants in sorted(users.items())
+    ]
+    note = f"Study {study.name}, against the same methods at scale paper." + ("" if rows else " There are none.")
+    return table("Departures from the papers' settings", note, rows)
+
+
+def save(study: Study, items: dict[str, Item]) -> None:
+    """Write each item under its name, in every format."""
+    figures = {name: item for name, item in items.items() if isinstance(item, go.Figure)}
+    for folder in ("figures", "tables"):
+        (study.folder / folder).mkdir(exist_ok=True)
+    for name, item in items.items():
+        if isinstance(item, Table):
+            item.write(study.folder / "tables" / name)
+        else:
+            item.write_html(study.folder / "figures" / f"{name}.html", include_plotlyjs="directory", div_id=name)
+    _save_images(figures, study.folder / "figures")
+
+
+def _save_images(figures: dict[str, go.Figure], folder: Path) -> None:
+    jobs = [
+        {"fig": figure, "path": folder / f"{name}.{form}", "opts": {"format": form, "scale": scale}}
+        for name, figure in figures.items()
+        for form, scale in (("png", 2), ("pdf", 1))
+    ]
+    try:
+        # Without MathJax, which would be fetched from the network.
+        kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
+    except ChromeNotFoundError:
+        print("No Chrome or Chromium found, so figures are saved as HTML only, not PNG and PDF.")
+
+
+def write_page(study: Study, sections: dict[str, dict[str, Item]]) -> Path:
+    """index.html, which needs no network and no other file."""
+
+    def fragment(name: str, item: Item) -> str:
+        if isinstance(item, Table):
+            return item.html()
+        return pio.to_html(item, include_plotlyjs=False, full_html=False, div_id=name)
+
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("undistracted", "analysis"), autoescape=True)
+    page = environment.get_template("report.html.jinja").render(
+        study=study,
+        departs=any(run.departures for run in study.runs),
+        sections={title: [fragment(*pair) for pair in items.items()] for title, items in sections.items()},
+        plotly=get_plotlyjs(),
+    )
+    path = study.folder / "index.html"
+    path.write_text(page, encoding="utf-8")
+    return path
+
+
+def write_summary(study: Study, results: pd.DataFrame, curves: pd.DataFrame) -> None:
+    """What `dvc metrics show` and `dvc plots show` read: means over seeds."""
+    means = results.drop(columns=["seed", "env_steps"]).groupby("variant").mean().round(2)
+    write_json(study.folder / "metrics.json", {"crafter": means.to_dict("index")})
+    curves.assign(task="crafter").to_csv(study.folder / "curves.csv", index=False)

@@ -1,0 +1,92 @@
+"""Diagrams of the methods."""
+
+import math
+from typing import NamedTuple
+
+import plotly.graph_objects as go
+
+from undistracted.analysis.style import finish
+
+INK, GREY, GREEN, RED = "#222222", "#8A8A8A", "#009E73", "#D55E00"
+RADIUS = 0.36
+
+
+class Node(NamedTuple):
+    x: float
+    y: float
+    text: str
+    shape: str = "circle"  # stochastic or observed; "rect" is deterministic
+    colour: str = INK
+
+
+class Diagram:
+    def __init__(self, width: float, height: float):
+        self.figure = go.Figure(go.Scatter(x=[], y=[]))
+        self.figure.update_xaxes(visible=False, range=[0, width])
+        self.figure.update_yaxes(visible=False, range=[0, height], scaleanchor="x")
+
+    def text(self, x: float, y: float, text: str, colour: str = INK, size: int = 13) -> None:
+        self.figure.add_annotation(x=x, y=y, text=text, showarrow=False, font={"color": colour, "size": size})
+
+    def node(self, x: float, y: float, text: str, shape: str = "circle", colour: str = INK) -> Node:
+        box = {"x0": x - RADIUS, "x1": x + RADIUS, "y0": y - RADIUS, "y1": y + RADIUS}
+        line = {"color": colour, "width": 1.5}
+        self.figure.add_shape(type=shape, **box, line=line, fillcolor="white", opacity=1)
+        self.text(x, y, text, colour, 14)
+        return Node(x, y, text, shape, colour)
+
+    def _ends(self, a: Node, b: Node) -> tuple[float, float, float, float]:
+        dx, dy = b.x - a.x, b.y - a.y
+        start, end = (
+            RADIUS / (math.hypot(dx, dy) if node.shape == "circle" else max(abs(dx), abs(dy))) for node in (a, b)
+        )
+        return a.x + start * dx, a.y + start * dy, b.x - end * dx, b.y - end * dy
+
+    def arrows(self, *path: Node, colour: str = INK) -> None:
+        for a, b in zip(path, path[1:]):
+            ax, ay, x, y = self._ends(a, b)
+            arrow = {"arrowhead": 2, "arrowwidth": 1.4, "arrowcolor": colour, "axref": "x", "ayref": "y"}
+            self.figure.add_annotation(x=x, y=y, ax=ax, ay=ay, text="", **arrow)
+
+    def loss(self, a: Node, b: Node, name: str, shift: tuple[float, float] = (0, 0.25)) -> None:
+        x0, y0, x1, y1 = self._ends(a, b)
+        line = {"color": RED, "dash": "dot", "width": 2}
+        self.figure.add_shape(type="line", x0=x0, y0=y0, x1=x1, y1=y1, line=line, opacity=1)
+        self.text((x0 + x1) / 2 + shift[0], (y0 + y1) / 2 + shift[1], f"L<sub>{name}</sub>", RED)
+
+
+def dreamer_cdp() -> go.Figure:
+    d = Diagram(16, 6.4)
+    for left, name in ((0.5, "DreamerV3"), (8.7, "Dreamer-CDP")):
+        d.text(left + 3.3, 6.1, f"<b>{name}</b>", size=15)
+        x0, x1, x2 = left + 0.5, left + 3.1, left + 5.9
+        h0, h1 = d.node(x0, 5, "h<sub>t-1</sub>", "rect"), d.node(x1, 5, "h<sub>t</sub>", "rect")
+        z0, z1 = d.node(x0, 3.5, "z<sub>t-1</sub>"), d.node(x1, 3.5, "z<sub>t</sub>")
+        u0, u1 = d.node(x0, 2, "u<sub>t-1</sub>", "rect"), d.node(x1, 2, "u<sub>t</sub>", "rect")
+        frame0, frame1 = d.node(x0, 0.5, "x<sub>t-1</sub>"), d.node(x1, 0.5, "x<sub>t</sub>")
+        prior, action = d.node(x2, 3.5, "ẑ<sub>t</sub>"), d.node(x0 + 1.4, 3.1, "a<sub>t-1</sub>")
+        for path in (
+            (frame0, u0, z0, h1),
+            (frame1, u1, z1),
+            (h0, z0),
+            (h0, h1, z1),
+            (action, h1),
+            (h1, prior),
+        ):
+            d.arrows(*path)
+        d.loss(z1, prior, "dyn, rep", (0.55, 0.22))
+        if name == "DreamerV3":
+            output, target, loss = d.node(x2, 0.5, "x̂<sub>t</sub>", colour=GREY), frame1, "recon"
+            d.arrows(z1, output, colour=GREY)
+        else:
+            output, target, loss = d.node(x2, 2, "û<sub>t</sub>", "rect", GREEN), u1, "CDP"
+            d.text(x1 + 1.4, 1.7, "target: sg(u<sub>t</sub>)", RED, 11)
+        d.arrows(h1, output, colour=output.colour)
+        d.loss(target, output, loss)
+    note = (
+        "Squares are deterministic. DreamerV3 decodes the frame from h and z (grey). Dreamer-CDP instead predicts "
+        "the embedding u from h, which has not seen that frame (green). Both also predict reward and continuation."
+    )
+    return finish(d.figure, "Figure 1a, b. Reconstruction and representation prediction", note, 470).update_layout(
+        margin={"l": 10, "b": 10}
+    )

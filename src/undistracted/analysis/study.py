@@ -1,0 +1,74 @@
+"""A study's runs, as its plan lists them. Folders of runs that were dropped from it are not read."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from undistracted.records import INFO, Records
+from undistracted.schema import UserError
+
+
+@dataclass(frozen=True)
+class StudyRun(Records):
+    variant: str
+    departures: dict[str, list[Any]]  # the paper's value and this run's
+    evaluation_folder: Path
+
+    @cached_property
+    def evaluation(self) -> dict[str, Any]:
+        path = self.evaluation_folder / "evaluation.json"
+        return json.loads(path.read_bytes()) if path.exists() else {}
+
+    @cached_property
+    def pictures(self) -> dict[str, np.ndarray]:
+        path = self.evaluation_folder / "pictures.npz"
+        return dict(np.load(path, allow_pickle=False)) if path.exists() else {}
+
+
+class Study:
+    """`Study("results/quick")`. Runs that have not finished are left out."""
+
+    def __init__(self, folder: Path | str):
+        self.folder = folder = Path(folder)
+        if not (folder / "plan/study.json").exists():
+            raise UserError(f"{folder} holds no study yet; `dvc repro` builds it")
+        manifest = json.loads((folder / "plan/study.json").read_bytes())
+        self.name: str = manifest["study"]
+        self.ingredients: dict[str, list[str]] = manifest["ingredients"]
+        self.runs = [
+            StudyRun(
+                folder / "runs" / run["name"],
+                run["variant"],
+                run["departures"],
+                folder / "evaluation" / run["name"],
+            )
+            for run in manifest["runs"]
+            if (folder / "runs" / run["name"] / INFO).exists()
+        ]
+
+    def by_variant(self, task: str) -> dict[str, list[StudyRun]]:
+        groups: dict[str, list[StudyRun]] = {}
+        for run in self.runs:
+            if run.config.task == task:
+                groups.setdefault(run.variant, []).append(run)
+        return groups
+
+    def scale(self, runs: list[StudyRun]) -> str:
+        """What a figure of these runs shows, to be printed on it."""
+
+        def listed(values: Any) -> str:
+            return ", ".join(str(value) for value in sorted(set(values)))
+
+        if not runs:
+            return f"Study {self.name}: not run."
+        budgets = " or ".join(f"{n:,}" for n in sorted({run.config.env_steps for run in runs}))
+        seeds = {run.config.seed for run in runs}
+        verdict = "Not the paper's protocol" if any(run.departures for run in runs) else "The paper's settings"
+        return (
+            f"Study {self.name}: size {listed(run.config.size for run in runs)}, {budgets} environment steps, "
+            f"seed{'s' * (len(seeds) > 1)} {listed(seeds)}. {verdict}."
+        )

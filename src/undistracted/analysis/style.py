@@ -1,0 +1,45 @@
+"""One name and one colour per method, everywhere, and the layout that figures share."""
+
+import html
+import textwrap
+import zlib
+
+import plotly.graph_objects as go
+
+# Colours are Okabe and Ito's and Paul Tol's, which people with colour blindness can tell apart.
+METHODS = {
+    "dreamer_v3": ("DreamerV3", "#0072B2"),
+    "dreamer_pro": ("DreamerPro (reimplemented)", "#56B4E9"),
+    "mudreamer": ("MuDreamer (reimplemented)", "#D55E00"),
+    "dreamer_cdp": ("Dreamer-CDP", "#AA4499"),
+    "cdp_no_reward_gradient": ("CDP without reward and value gradients", "#E69F00"),
+    "cdp_no_kl": ("CDP without dyn and rep losses", "#000000"),
+    "cdp_no_prediction": ("CDP without the prediction loss", "#009E73"),
+    "cdp_curious": ("CDP with Curious Replay", "#332288"),
+    "random": ("Random", "#999999"),
+}
+SPARE_COLOURS = ("#882255", "#44AA99", "#999933", "#CC6677", "#117733", "#6699CC", "#661100")
+WIDTH = 960
+
+
+def label(variant: str) -> str:
+    return METHODS[variant][0] if variant in METHODS else variant
+
+
+def colour(variant: str) -> str:
+    spare = SPARE_COLOURS[zlib.crc32(variant.encode()) % len(SPARE_COLOURS)]
+    return METHODS[variant][1] if variant in METHODS else spare
+
+
+def finish(figure: go.Figure, title: str, note: str, height: int = 460) -> go.Figure:
+    """The note is part of the figure, so that its scale travels with every copy."""
+    lines = [html.escape(line, quote=False) for line in textwrap.wrap(note, 140)]
+    return figure.update_layout(
+        template="simple_white",
+        title={"text": title, "subtitle": {"text": "<br>".join(lines), "font": {"size": 11.5}}}
+        | {"x": 0.01, "y": 1, "yanchor": "top", "pad": {"t": 24}},
+        font={"family": "Helvetica, Arial, sans-serif"},
+        width=WIDTH,
+        height=height + 16 * len(lines),
+        margin={"t": 80 + 16 * len(lines), "r": 20},
+    )
