@@ -57,7 +57,7 @@ def test_compiled_equals_eager_and_bfloat16_is_close():
 
 
 def test_learns_across_a_resume_and_plays_on_the_cpu(tmp_path):
-    for steps in (1500, 3000):
+    for steps in (2500, 5000):
         train(tiny(**SETTINGS | {"env_steps": steps, "runtime": {"device": "cuda"}}), tmp_path, Cue)
     run = undistracted.load_run(tmp_path)
     assert np.mean([run.play(seed, Cue()).stats["reward"] for seed in range(20)]) > 7

@@ -10,7 +10,7 @@ from undistracted.training.loop import train
 
 SETTINGS = {
     "scale": "quick",
-    "env_steps": 3000,
+    "env_steps": 5000,
     "env__count": 4,
     "network": {"deter": 64, "hidden": 32, "units": 32, "latents": 8, "classes": 4, "depth": 4},
     "replay": {"batch_size": 16, "batch_length": 8, "train_ratio": 24},
