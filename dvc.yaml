@@ -1,4 +1,4 @@
-# plan -> train (one per run) -> evaluate -> figures. Edit params.yaml, not this file.
+# plan -> videos -> train (one per run) -> evaluate -> figures. Edit params.yaml, not this file.
 vars:
   - tool: env PATH=".venv/bin:$PATH" undistracted  # also works when .venv is not activated
 
@@ -10,14 +10,29 @@ stages:
       - src/undistracted/conf
       - src/undistracted/config.py
       - src/undistracted/compose.py
+      - src/undistracted/envs/tasks.py
       - src/undistracted/models/objectives
       - src/undistracted/pipeline
     outs:
       - results/${study.name}/plan
 
-  train:
+  videos:
+    cmd: >-
+      ${tool} notebook notebooks/videos.ipynb 'results/${study.name}/notebooks/videos.ipynb'
+      'folder=results/${study.name}'
+    deps:
+      - results/${study.name}/plan/videos.json
+      - ${study.videos.train}
+      - ${study.videos.test}
+      - notebooks/videos.ipynb
+      - src/undistracted/envs/videos
+      - src/undistracted/pipeline/videos.py
+    outs:
+      - results/${study.name}/videos
+
+  train_crafter: &train
     matrix: &crafter
-      task: [crafter]
+      task: ${study.crafter.tasks}
       variant: ${study.crafter.variants}
       seed: ${study.crafter.seeds}
     cmd: >-
@@ -36,18 +51,52 @@ stages:
     outs:
       - results/${study.name}/runs/${key}
 
-  evaluate:
+  train_control: &train_with_videos
+    <<: *train
+    matrix: &control
+      task: ${study.control.tasks}
+      variant: ${study.control.variants}
+      seed: ${study.control.seeds}
+    deps:
+      - results/${study.name}/videos
+      - results/${study.name}/plan/${key}.yaml
+      - notebooks/train.ipynb
+      - src/undistracted/agents
+      - src/undistracted/envs
+      - src/undistracted/models
+      - src/undistracted/training
+      - src/undistracted/config.py
+      - src/undistracted/records.py
+      - src/undistracted/schema.py
+
+  train_ablation:
+    <<: *train_with_videos
+    matrix: &ablation
+      task: ${study.ablation.tasks}
+      variant: ${study.ablation.variants}
+      seed: ${study.ablation.seeds}
+
+  evaluate_crafter: &evaluate
     matrix: *crafter
     cmd: >-
       ${tool} notebook notebooks/evaluate.ipynb 'results/${study.name}/notebooks/evaluate-${key}.ipynb'
       'run=results/${study.name}/runs/${key}' 'out=results/${study.name}/evaluation/${key}'
-      'episodes=${study.crafter.evaluation_episodes}'
+      'plan=results/${study.name}/plan/${key}.json'
     deps:
+      - results/${study.name}/plan/${key}.json
       - results/${study.name}/runs/${key}
       - notebooks/evaluate.ipynb
       - src/undistracted/evaluation.py
     outs:
       - results/${study.name}/evaluation/${key}
+
+  evaluate_control:
+    <<: *evaluate
+    matrix: *control
+
+  evaluate_ablation:
+    <<: *evaluate
+    matrix: *ablation
 
   figures:
     cmd: >-
@@ -55,6 +104,7 @@ stages:
       'folder=results/${study.name}'
     deps:
       - results/${study.name}/plan
+      - results/${study.name}/videos
       - results/${study.name}/runs
       - results/${study.name}/evaluation
       - notebooks/figures.ipynb

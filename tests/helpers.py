@@ -17,12 +17,25 @@ TINY = {
     "behavior": {"horizon": 3, "start_steps": 0},
     "runtime": {"device": "cpu", "precision": "float32", "compile": False},
 }
+TINY_SAC = {
+    "task": "cartpole_swingup",
+    "env": {"count": 2, "image_size": 16, "action_repeat": 1},
+    "evaluation.every": 0,
+    "replay.batch_size": 4,
+    "sac": {"channels": 4, "strides": [2, 1], "latent": 6, "units": 16, "random_decisions": 20},
+    "runtime": TINY["runtime"],
+}
 
 
 def tiny(method="dreamer_cdp", scale="paper", **settings):
     """Keyword names use two underscores for a dot."""
     settings = {key.replace("__", "."): value for key, value in settings.items()}
-    return compose({"method": method, "scale": scale} | TINY | settings)
+    base = TINY_SAC if method.startswith(("sac", "depre")) else TINY
+    return compose({"method": method, "scale": scale} | base | settings)
+
+
+def cue_for(config):
+    return lambda: Cue(discrete=config.learner != "sac")
 
 
 def make_agent(config, actions=DISCRETE, perturb=True):

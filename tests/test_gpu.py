@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from helpers import Cue, losses, make_agent, make_window, relative_error, tiny
+from helpers import cue_for, losses, make_agent, make_window, relative_error, tiny
 from test_gradients import total_and_gradients
-from test_learning import SETTINGS
+from test_learning import SAC_SETTINGS, SETTINGS
 
 import undistracted
 from undistracted.models.fusion import compiling
@@ -23,8 +23,9 @@ def exact_arithmetic(monkeypatch):
 
 
 def trained(method, folder, **runtime):
-    config = tiny(method, optimizer__warmup_updates=1, viewer_steps=2, runtime={"device": "cuda"} | runtime)
-    trainer = Trainer(config, [Cue(), Cue()], folder)
+    own = {"sac__shift": 1} if method == "depre" else {"optimizer__warmup_updates": 1, "viewer_steps": 2}
+    config = tiny(method, runtime={"device": "cuda"} | runtime, **own)
+    trainer = Trainer(config, [cue_for(config)() for _ in range(2)], folder)
     while trainer.updates < 8:
         trainer.step()
     trainer.settle()
@@ -32,7 +33,7 @@ def trained(method, folder, **runtime):
     return trainer.agent.weights() | trainer.replay.read(np.arange(trainer.replay.count))
 
 
-@pytest.mark.parametrize("method", ["dreamer_v3", "cdp_curious", "mudreamer", "dreamer_pro"])
+@pytest.mark.parametrize("method", ["dreamer_v3", "cdp_curious", "mudreamer", "dreamer_pro", "depre"])
 def test_graphs_equal_eager(method, tmp_path):
     eager, graphed = trained(method, tmp_path, cuda_graphs=False), trained(method, tmp_path, overlap=False)
     assert max(relative_error(graphed[key], eager[key]) for key in eager) < 1e-5
@@ -56,8 +57,11 @@ def test_compiled_equals_eager_and_bfloat16_is_close():
     assert max(relative_error(rounded[name].mean(), exact[name].mean()) for name in ("cdp", "rew", "con")) < 0.03
 
 
-def test_learns_across_a_resume_and_plays_on_the_cpu(tmp_path):
-    for steps in (2500, 5000):
-        train(tiny(**SETTINGS | {"env_steps": steps, "runtime": {"device": "cuda"}}), tmp_path, Cue)
+@pytest.mark.parametrize(("method", "settings"), [("dreamer_cdp", SETTINGS), ("depre", SAC_SETTINGS)])
+def test_learns_across_a_resume_and_plays_on_the_cpu(method, settings, tmp_path):
+    for steps in (settings["env_steps"] // 2, settings["env_steps"]):
+        runtime = {"device": "cuda", "precision": "auto"}
+        config = tiny(method, **settings | {"env_steps": steps, "evaluation__every": 500, "runtime": runtime})
+        train(config, tmp_path, cue_for(config))
     run = undistracted.load_run(tmp_path)
-    assert np.mean([run.play(seed, Cue()).stats["reward"] for seed in range(20)]) > 7
+    assert np.mean([run.play(seed, cue_for(config)()).stats["reward"] for seed in range(20)]) > 7

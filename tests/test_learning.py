@@ -41,6 +41,25 @@ def test_learns_to_name_the_cue(method, discrete, tmp_path):
     assert np.mean([episode["reward"] for episode in run.episodes[-40:]]) > 7
 
 
+SAC_SETTINGS = {
+    "env_steps": 1500,
+    "replay__batch_size": 32,
+    "sac": {"channels": 8, "strides": [2, 2], "latent": 16, "units": 32, "random_decisions": 100, "shift": 1},
+    "sac__discount": 0.5,
+    "sac__rate": 2e-3,
+    "sac__auxiliary_rate": 1e-3,
+    "sac__updates_per_decision": 0.5,
+    "runtime__threads": 1,
+}
+
+
+@pytest.mark.parametrize("method", ["sac", "depre"])
+def test_sac_learns_to_name_the_cue(method, tmp_path):
+    run = train(tiny(method, **SAC_SETTINGS), tmp_path, lambda: Cue(discrete=False))
+    assert np.mean([episode["reward"] for episode in run.episodes[-40:]]) > 7
+    assert run.episodes[0]["reward"] < 8
+
+
 def test_random_play_earns_chance(tmp_path):
     run = train(tiny("random", **SETTINGS), tmp_path, Cue)
     assert np.mean([episode["reward"] for episode in run.episodes]) == pytest.approx(4, abs=0.3)

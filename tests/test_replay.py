@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 import torch
+from helpers import DISCRETE
 
 from undistracted import config
+from undistracted.agents.dreamer import Dreamer
 from undistracted.compose import compose
 from undistracted.training import device
 from undistracted.training.replay import Replay
 from undistracted.training.samplers import Curious, Online, Uniform
-from undistracted.training.trainer import updates_due
 
 SETTINGS = config.Replay(batch_size=4, batch_length=3)
 
@@ -79,5 +80,6 @@ def test_replay_goes_to_disk_when_memory_is_short(tmp_path):
 
 
 def test_the_papers_schedule_of_updates():
-    paper = compose({"scale": "paper"})
-    assert [updates_due(paper, n) for n in (1087, 1088, 1119, 1120, 10**6)] == [0, 1, 1, 2, 31_217]
+    with torch.device("meta"):
+        agent = Dreamer(compose({"scale": "paper"}), DISCRETE)
+    assert [agent.updates_due(n, n) for n in (1087, 1088, 1119, 1120, 10**6)] == [0, 1, 1, 2, 31_217]

@@ -5,7 +5,7 @@ import filelock
 import numpy as np
 import pytest
 import torch
-from helpers import Cue, tiny
+from helpers import Cue, cue_for, tiny
 from safetensors.torch import load_file
 
 import undistracted
@@ -19,7 +19,7 @@ def short(method="dreamer_cdp", **settings):
 
 
 def assert_same_run(first, second):
-    for name in ("stats.jsonl", "metrics.jsonl"):
+    for name in ("stats.jsonl", "metrics.jsonl", "evaluations.jsonl"):
         assert (first / name).read_text() == (second / name).read_text()
     a, b = (load_file(folder / "weights.safetensors") for folder in (first, second))
     assert all(torch.equal(a[key], b[key]) for key in a)
@@ -55,12 +55,12 @@ def test_an_update_writes_fresh_states_back_except_to_the_context(tmp_path, monk
     assert changed.nonzero().flatten().tolist() == numbers[1:, 0].tolist()
 
 
-@pytest.mark.parametrize("method", ["dreamer_v3", "cdp_curious", "mudreamer", "dreamer_pro", "random"])
+@pytest.mark.parametrize("method", ["dreamer_v3", "cdp_curious", "mudreamer", "dreamer_pro", "random", "depre"])
 def test_a_larger_budget_continues_exactly(method, tmp_path):
-    settings = {"runtime__precision": "bfloat16", "replay__capacity": 60}
-    train(short(method, **settings), tmp_path / "whole", Cue)
-    train(short(method, env_steps=65, **settings), tmp_path / "parts", Cue)
-    train(short(method, **settings), tmp_path / "parts", Cue)
+    settings = {"runtime__precision": "bfloat16", "replay__capacity": 60, "evaluation__every": 40}
+    for folder, steps in (("whole", 100), ("parts", 65), ("parts", 100)):
+        config = short(method, env_steps=steps, **settings)
+        assert len(train(config, tmp_path / folder, cue_for(config)).evaluations) == steps // 40
     assert_same_run(tmp_path / "whole", tmp_path / "parts")
 
 
@@ -88,6 +88,14 @@ def test_an_interrupted_crafter_run_ends_like_an_unbroken_one(how, tmp_path, mon
     assert not undistracted.load_run(tmp_path / "parts").info["finished"]
     train(config, tmp_path / "parts")
     assert_same_run(tmp_path / "whole", tmp_path / "parts")
+
+
+@pytest.mark.parametrize("method", ["dreamer_cdp", "depre"])
+def test_evaluating_changes_nothing_in_training(method, tmp_path):
+    configs = [short(method, evaluation__every=every) for every in (0, 10)]
+    plain, evaluated = (train(config, tmp_path / str(i), cue_for(config)) for i, config in enumerate(configs))
+    assert (plain.episodes, plain.metrics) == (evaluated.episodes, evaluated.metrics)
+    assert [len(line["returns"]) for line in evaluated.evaluations] == [10] * 10
 
 
 def test_seeds_differ_and_the_viewer_changes_nothing_else(tmp_path):

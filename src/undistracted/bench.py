@@ -11,14 +11,14 @@ from typing import Any
 import torch
 
 from undistracted.config import Config
-from undistracted.envs import make_env
-from undistracted.schema import UserError, to_dict
+from undistracted.envs import env_of
+from undistracted.schema import UserError
 from undistracted.training.trainer import Trainer
 
 
 def bench(config: Config, seconds: float = 10) -> dict[str, Any]:
     """Median times, each over at least five calls and about `seconds` at most."""
-    envs = [make_env(config.task, **to_dict(config.env)) for _ in range(config.env.count)]
+    envs = [env_of(config) for _ in range(config.env.count)]
     with tempfile.TemporaryDirectory() as folder:
         trainer = Trainer(config, envs, Path(folder))
     if not trainer.agent.learns:

@@ -13,11 +13,11 @@ def _train(args: argparse.Namespace) -> None:
     from undistracted.compose import compose, parse_overrides
     from undistracted.training.loop import train
 
-    # A path is taken as typed: Hydra's grammar has no room for brackets, commas or accents.
-    folders = [word.removeprefix("out=") for word in args.overrides if word.startswith("out=")]
-    config = compose(parse_overrides(word for word in args.overrides if not word.startswith("out=")))
-    default = f"results/runs/{config.task}-{config.method}-{config.scale}-{config.seed}"
-    print(f"The run is in {train(config, Path(folders[-1] if folders else default).expanduser()).folder}")
+    settings = parse_overrides(args.overrides)
+    folder = settings.pop("out", None)
+    config = compose(settings)
+    default = f"results/runs/{config.task}-{config.background}-{config.method}-{config.scale}-{config.seed}"
+    print(f"The run is in {train(config, Path(folder or default).expanduser()).folder}")
 
 
 def _score(args: argparse.Namespace) -> None:

@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import hydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -13,23 +13,31 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from undistracted.config import Config
+from undistracted.config import Config, Videos, reads
+from undistracted.envs.tasks import TASKS
 from undistracted.models import objectives
 from undistracted.schema import UserError, flatten, parse, to_dict, unknown
 
 CONF = Path(__file__).parent / "conf"
 GROUPS = {"method": "dreamer_cdp", "task": "crafter", "scale": "quick", "size": None}
+AS_TYPED = ("out", "videos.train", "videos.test", "videos.url")  # Hydra's grammar has no room for brackets or accents
 
 
 def choices(group: str) -> list[str]:
     """The names that `group=` accepts."""
+    if group == "task":
+        return list(TASKS)
     return sorted(path.stem for path in (CONF / group).iterdir() if not path.name.startswith((".", "_")))
 
 
 def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
     """Command-line words in Hydra's grammar, such as `seed=1`, as settings for `compose`."""
-    settings = {}
+    settings: dict[str, Any] = {}
     for word in overrides:
+        key, equals, text = word.partition("=")
+        if equals and key in AS_TYPED:
+            settings[key] = text
+            continue
         try:
             override = OverridesParser.create().parse_override(word)
         except HydraException:
@@ -43,6 +51,8 @@ def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
 def compose(settings: dict[str, Any]) -> Config:
     """The config for group choices and values, nested or under dotted keys."""
     settings = flatten(settings)
+    if isinstance(settings.get("videos"), str):  # a short form
+        settings["videos.source"] = settings.pop("videos")
     chosen = {group: settings.pop(group, default) for group, default in GROUPS.items()}
     for group, name in chosen.items():
         if name not in choices(group) and (group, name) != ("size", None):
@@ -57,21 +67,29 @@ def compose(settings: dict[str, Any]) -> Config:
     if isinstance(values.get("objectives"), dict):  # null takes an objective out
         values["objectives"] = {k: v for k, v in values["objectives"].items() if v is not None}
     config = parse(Config, values)
+    if unread := [key for key in settings if not reads(config.learner, key) and config.learner != "random"]:
+        raise UserError(f"{unread[0]}: {config.method} does not read this key; see docs/parameters.md")
+    for name in config.objectives:
+        if objectives.find(name).learner != config.learner:
+            raise UserError(f"objectives.{name} does not fit {config.method}, whose learner is {config.learner}")
     filled = {name: to_dict(objectives.settings(name, given)) for name, given in config.objectives.items()}
-    return dataclasses.replace(config, objectives=filled)
+    videos = Videos() if config.background == "standard" else config.videos  # they would only tell equal runs apart
+    return dataclasses.replace(config, objectives=filled, videos=videos)
 
 
 @cache
 def _groups(method: str, task: str, scale: str, size: str | None) -> DictConfig:
     # A scale means different settings to each suite of tasks and each learner, so look those up first.
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-        overrides = [f"method={method}", f"task={task}"]
+        overrides = [f"method={method}"]
         names = hydra.compose("config", overrides)
-        preset = f"{scale}/{names.suite}_{names.learner}"
-        if names.learner == "random":
-            preset = f"{scale}/{names.suite}_dreamer"
-        tree = hydra.compose("config", [*overrides, f"scale={preset}", *([f"size={size}"] if size else [])])
-    OmegaConf.set_struct(tree, False)
-    del tree["suite"]
-    tree.merge_with({"method": method, "task": task, "scale": scale})
+        if size and names.learner == "sac":
+            raise UserError(f"size chooses a Dreamer network, and {method} has none; set the keys under sac")
+        suite = "crafter" if task == "crafter" else "control"
+        learner = "sac" if (suite, names.learner) in (("control", "sac"), ("control", "random")) else "dreamer"
+        presets = [f"scale={scale}/{suite}_{learner}", *([f"size={size}"] if size else [])]
+        tree = hydra.compose("config", [*overrides, *presets])
+    own = {"image_size": TASKS[task].image_size, "action_repeat": TASKS[task].action_repeat}
+    tree = cast(DictConfig, OmegaConf.merge({"env": own}, OmegaConf.to_container(tree)))
+    tree.merge_with({"method": method, "task": task, "scale": scale}, tree.pop("by_task", {}).get(task, {}))
     return tree

@@ -1,6 +1,7 @@
-"""Every setting of a run. The defaults are those of DreamerV3's official code, at size 200M."""
+"""Every setting of a run. The defaults are those of DreamerV3's code at size 200M, and of DePre's."""
 
 from dataclasses import field
+from itertools import accumulate
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -10,7 +11,30 @@ from undistracted.schema import Count, Fraction, Natural, Positive, Section, Wei
 
 class Env(Section):
     count: Count = 1  # environments stepped together
-    image_size: Count = 64
+    image_size: Annotated[int, Field(ge=16, le=512)] = 64
+    action_repeat: Count = 1  # environment steps per decision
+    effects: bool = True  # shadows, reflections and sky, which are most of the cost of rendering on a CPU
+    random_scope: Literal["clip", "pool"] = "clip"  # where the random background draws its frames from
+
+
+class Videos(Section):
+    source: Literal["samples", "kinetics", "folder"] = "samples"
+    train: str = "videos/train"
+    test: str = "videos/test"
+    clips: Annotated[int, Field(gt=0, le=800)] = 100  # per split, from samples or kinetics
+    seed: Natural = 0  # chooses those clips, alike for every run
+    url: Annotated[str, Field(pattern="^https?://")] = "https://s3.amazonaws.com/kinetics/400"
+
+    def __post_init__(self) -> None:
+        if self.source != "folder" and (self.train, self.test) != (Videos.train, Videos.test):
+            raise ValueError(f"train and test are read only if source is 'folder', and it is {self.source!r}")
+
+
+class Evaluation(Section):
+    """Episodes that are played during training, and neither stored nor counted as steps."""
+
+    every: Natural = 0  # environment steps; 0 for never
+    episodes: Count = 10  # on test clips, and as many on training clips
 
 
 class Curious(Section):
@@ -27,8 +51,8 @@ class Replay(Section):
     capacity: Count = 5_000_000  # records, over all environments
     batch_size: Count = 16
     batch_length: Count = 64  # trained steps per row; one more record gives the context
-    train_ratio: Positive = 32  # replayed steps per collected record
-    sampler: Literal["online", "uniform", "curious"] = "online"
+    train_ratio: Positive = 32  # Dreamer's replayed steps per collected record
+    sampler: Literal["online", "uniform", "curious", "episodic"] = "online"
     curious: Curious = Curious()
 
 
@@ -90,6 +114,33 @@ class Optimizer(Section):
     epsilon: Positive = 1e-20
 
 
+Stride = Annotated[int, Field(ge=1, le=2)]
+
+
+class SAC(Section):
+    frames: Count = 3  # stacked into one observation
+    channels: Count = 32
+    strides: Annotated[tuple[Stride, ...], Field(min_length=1)] = (2, 1, 1, 1)  # one per 3x3 convolution
+    latent: Count = 250
+    latent_noise: bool = True  # the actor and critics read samples of z, not its mean
+    units: Count = 256
+    shift: Natural = 0  # largest random shift of training images, in pixels
+    discount: Fraction = 0.99  # per decision
+    rate: Weight = 1e-4  # of the actor, the critics and the encoder
+    auxiliary_rate: Weight = 1e-4  # of the objectives, and of the encoder through them
+    temperature: Positive = 0.1  # at the start
+    temperature_rate: Weight = 1e-4
+    critic_tau: Fraction = 0.01
+    encoder_tau: Fraction = 0.05
+    actor_every: Annotated[int, Field(ge=1, le=8)] = 2  # updates per step of the actor and the targets
+    random_decisions: Count = 1000
+    updates_per_decision: Positive = 1
+
+    def sides(self, image_size: int) -> list[int]:
+        """The side of the image, and of each convolution's output."""
+        return list(accumulate(self.strides, lambda side, stride: (side - 3) // stride + 1, initial=image_size))
+
+
 class Runtime(Section):
     """How a run is computed. These may change when it is resumed."""
 
@@ -103,32 +154,69 @@ class Runtime(Section):
     keep_snapshot: bool = True  # after the last step, so that a larger budget can continue the run
 
 
+LEARNER_KEYS = {
+    "dreamer": ("network", "losses", "behavior", "optimizer", "viewer_steps", "replay.train_ratio", "replay.curious"),
+    "sac": ("sac",),
+}
+
+
+def reads(learner: str, key: str) -> bool:
+    """Whether a dotted key means anything to a learner."""
+    others = (name for other, names in LEARNER_KEYS.items() if other != learner for name in names)
+    return not any(f"{key}.".startswith(f"{name}.") for name in others)
+
+
 class Config(Section):
     method: str
     task: str
+    background: Literal["standard", "natural", "random"] = "standard"
     scale: str
     size: str
-    learner: Literal["dreamer", "random"]
+    learner: Literal["dreamer", "sac", "random"]
     seed: Natural = 0
     env_steps: Count = 1_000_000
     log_every: Count = 10_000  # environment steps per line of metrics.jsonl
     env: Env = Env()
+    videos: Videos = Videos()
+    evaluation: Evaluation = Evaluation()
     replay: Replay = Replay()
     network: Network = Network()
     losses: Losses = Losses()
     behavior: Behavior = Behavior()
     optimizer: Optimizer = Optimizer()
+    sac: SAC = SAC()
     objectives: dict[str, dict[str, Any]] = field(default_factory=dict)  # by module of models/objectives
     viewer_steps: Natural = 0  # steps per row that train a decoder on detached states, for pictures
     runtime: Runtime = Runtime()
 
     def __post_init__(self) -> None:
+        if self.task == "crafter" and (self.background, self.env.action_repeat) != ("standard", 1):
+            raise ValueError("Crafter has only the standard background, and no action repeat")
         replay = self.replay
         needed = replay.batch_length * (replay.batch_size + self.env.count) + 2 * self.env.count
         if replay.capacity < needed:
             raise ValueError(f"replay.capacity must be at least {needed} for this batch")
-        if self.learner != "dreamer":
-            return
+        if self.learner == "dreamer":
+            self._check_dreamer()
+        if self.learner == "sac":
+            self._check_sac()
+
+    def _check_sac(self) -> None:
+        replay, sac = self.replay, self.sac
+        if self.task == "crafter":
+            raise ValueError(f"{self.method} needs continuous actions, and Crafter's are discrete")
+        if replay.sampler != "episodic":
+            raise ValueError("SAC needs replay.sampler=episodic")
+        if min(sac.sides(self.env.image_size)) < 1:
+            raise ValueError("sac.strides leave nothing of an image of this env.image_size")
+        if min(replay.batch_size, replay.batch_length) < 2:
+            raise ValueError("replay.batch_size and replay.batch_length must be at least 2")
+        needed = 2 * (sac.frames + replay.batch_length) * self.env.count
+        if min(sac.random_decisions, replay.capacity) < needed:
+            raise ValueError(f"sac.random_decisions and replay.capacity must be at least {needed} to fill a window")
+
+    def _check_dreamer(self) -> None:
+        replay = self.replay
         if self.env.image_size % 16:
             raise ValueError("env.image_size must be a multiple of 16 for Dreamer")
         if replay.batch_length < 2 or self.behavior.start_steps == 1:

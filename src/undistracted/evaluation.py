@@ -1,7 +1,6 @@
 """A trained agent, loaded on the CPU to play and to show what it sees."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,30 +12,19 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from undistracted import agents
-from undistracted.agents.base import Agent, Policy
-from undistracted.envs import make_env
+from undistracted.agents.base import Agent, Named, Policy
+from undistracted.envs import env_of, splits
 from undistracted.models.distributions import ActionSpace
 from undistracted.records import WEIGHTS, Records, write_json
-from undistracted.schema import UserError, to_dict
-from undistracted.training.collector import Stream
+from undistracted.schema import UserError
+from undistracted.training.playing import Episode, play
 from undistracted.training.seeds import derive
 
-
-@dataclass(frozen=True)
-class Episode:
-    records: dict[str, np.ndarray]  # image, action, reward and flags, each (steps + 1, ...)
-    stats: dict[str, Any]  # as in stats.jsonl
+DIAGNOSED = 8  # episodes, which on the control tasks hold 1,000 frames or more
 
 
-@torch.no_grad()
-def play(policy: Policy, env: gym.Env, seed: int) -> Episode:
-    stream, generator = Stream(env, seed), torch.Generator().manual_seed(seed)
-    state, steps = policy.initial(1), list[dict[str, Any]]()
-    while not (steps and stream.done):
-        record = stream.step(state["action"][0].numpy())
-        state = policy(state | {k: torch.tensor(record[k])[None] for k in ("image", "is_first")}, generator)
-        steps.append(record | {"action": state["action"][0].numpy()})
-    return Episode({key: np.array([step[key] for step in steps]) for key in steps[0]}, stream.stats)
+def _tensors(episode: Episode) -> Named:
+    return {key: torch.from_numpy(x)[:, None] for key, x in episode.records.items()}
 
 
 class Run(Records):
@@ -51,20 +39,29 @@ class Run(Records):
             raise UserError(f"{self.folder / WEIGHTS} is missing or damaged ({error})") from None
         return agent
 
-    def make_env(self) -> gym.Env:
-        return make_env(self.config.task, **to_dict(self.config.env))
+    def make_env(self, split: str = "test") -> gym.Env:
+        return env_of(self.config, split)
 
     def play(self, seed: int = 0, env: gym.Env | None = None) -> Episode:
-        """One episode, with random streams that training never used."""
+        """One episode, with random streams and by default clips that training never used."""
         with self.make_env() if env is None else nullcontext(env) as env:
-            return play(self.agent.policy(), env, derive(seed, "evaluation"))
+            return play(self.agent.policy(greedy=True), env, derive(seed, "evaluation"))
 
     @torch.no_grad()
     def reconstruct(self, episode: Episode) -> dict[str, np.ndarray]:
         """uint8 pictures, by kind, of what the model keeps of each frame. Empty without a decoder."""
-        records = {key: torch.from_numpy(x)[:, None] for key, x in episode.records.items()}
-        pictures = self.agent.reconstruct(records, torch.Generator().manual_seed(0))
+        pictures = self.agent.reconstruct(_tensors(episode), torch.Generator().manual_seed(0))
         return {kind: (255 * x[:, 0].clamp(0, 1)).round().byte().numpy() for kind, x in pictures.items()}
+
+    @torch.no_grad()
+    def diagnose(self, episodes: list[Episode]) -> dict[str, float]:
+        """The agent's own diagnostics, and the first episode's reconstruction error on and off the body."""
+        found = self.agent.diagnose([_tensors(episode) for episode in episodes], torch.Generator().manual_seed(0))
+        body, frames = episodes[0].masks, episodes[0].records["image"]
+        if body is not None and (pictures := self.reconstruct(episodes[0])):
+            error = np.square(pictures["reconstruction"] / 255 - frames / 255)
+            found |= {"error_on_body": error[body].mean(), "error_on_background": error[~body].mean()}
+        return found
 
 
 def load_run(folder: Path | str) -> Run:
@@ -73,15 +70,21 @@ def load_run(folder: Path | str) -> Run:
 
 
 def evaluate(run: Run, folder: Path, episodes: int) -> None:
-    """Write the frozen policy's episodes to evaluation.json, and frames with decodings to pictures.npz."""
+    """Write the final policy's returns to evaluation.json, and frames with decodings to pictures.npz."""
     folder.mkdir(parents=True, exist_ok=True)
-    with run.make_env() as env:
-        stats = [run.play(seed, env).stats for seed in range(episodes)]
-        # Random play, so that every method is shown the same frames.
-        shown = play(Policy(run.agent.actions), env, derive(0, "pictures"))
-    write_json(folder / "evaluation.json", {"episodes": stats})
+    returns, kept = {split: list[float]() for split in splits(run.config)}, list[Episode]()
+    for split in returns:
+        with run.make_env(split) as env:
+            for seed in range(episodes):
+                episode = run.play(seed, env)
+                returns[split].append(episode.stats["reward"])
+                if split == "test" and seed < DIAGNOSED:
+                    kept.append(episode)
+            if split == "test":  # random play, so that every method is shown the same frames
+                shown = play(Policy(run.agent.actions), env, derive(0, "pictures"))
+        print(f"final policy, {split}: mean return {np.mean(returns[split]):.2f} over {episodes} episodes")
+    write_json(folder / "evaluation.json", {"returns": returns, "diagnostics": run.diagnose(kept)})
     pictures = {"frame": shown.records["image"]} | run.reconstruct(shown)
     steps = np.linspace(4, len(pictures["frame"]) - 1, 8, endpoint=False).astype(int)
     chosen: dict[str, Any] = {kind: x[steps] for kind, x in pictures.items()}
-    np.savez_compressed(folder / "pictures.npz", step=steps, **chosen)
-    print(f"frozen policy: mean return {np.mean([s['reward'] for s in stats]):.2f} over {episodes} episodes")
+    np.savez_compressed(folder / "pictures.npz", step=steps * run.config.env.action_repeat, **chosen)

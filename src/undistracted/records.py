@@ -16,7 +16,8 @@ from undistracted.schema import UserError, parse, to_dict
 
 FORMAT = 1
 CONFIG, INFO, STATS, METRICS = "config.yaml", "run.json", "stats.jsonl", "metrics.jsonl"
-WEIGHTS, SNAPSHOT = "weights.safetensors", "snapshot.zip"
+EVALUATIONS, WEIGHTS, SNAPSHOT = "evaluations.jsonl", "weights.safetensors", "snapshot.zip"
+LOGS = (STATS, METRICS, EVALUATIONS)
 
 
 @contextmanager
@@ -103,6 +104,10 @@ class Records:
     @cached_property
     def metrics(self) -> list[dict[str, Any]]:
         return read_lines(self.folder / METRICS)
+
+    @cached_property
+    def evaluations(self) -> list[dict[str, Any]]:
+        return read_lines(self.folder / EVALUATIONS)
 
     def can_reach(self, env_steps: int) -> bool:
         """Whether the run is at this budget already, or can be continued to it."""

@@ -36,14 +36,20 @@ class Policy(nn.Module):
 
 class Agent(nn.Module):
     learns = True
+    history = 0  # records that a window needs before its first, for stacks of frames
+    phases = 1  # kinds of update, which take turns
 
     def __init__(self, config: Config, actions: ActionSpace):
         super().__init__()
         self.config, self.actions = config, actions
 
-    def policy(self) -> Policy:
-        """A policy that shares this agent's weights."""
+    def policy(self, greedy: bool = False) -> Policy:
+        """A policy that shares this agent's weights. A greedy one takes the mean of continuous actions."""
         raise NotImplementedError
+
+    def updates_due(self, records: int, decisions: int) -> int:
+        """How many updates should have happened by now. Records are decisions and episodes' first frames."""
+        return 0
 
     def stored(self) -> dict[str, torch.dtype]:
         """The parts of the policy's state that replay keeps, and as what."""
@@ -52,8 +58,8 @@ class Agent(nn.Module):
     def prepare(self, device: torch.device, dtype: torch.dtype) -> None:
         """Get ready to learn: move to the device, make optimisers, and lower the precision."""
 
-    def update(self, window: Named, generator: torch.Generator) -> Update:
-        """Learn from (1 + T, B) consecutive records. Shapes are fixed, and nothing visits the host."""
+    def update(self, window: Named, generator: torch.Generator, phase: int = 0) -> Update:
+        """Learn from (history + 1 + T, B) consecutive records. Shapes are fixed, and nothing visits the host."""
         raise NotImplementedError
 
     def weights(self) -> Named:
@@ -64,9 +70,13 @@ class Agent(nn.Module):
         """Pictures in [0, 1] of what the agent keeps of (T, 1) records, if it can draw any."""
         return {}
 
+    def diagnose(self, episodes: list[Named], generator: torch.Generator) -> dict[str, float]:
+        """Whatever needs whole episodes of (T, 1) records to tell a healthy model from a collapsed one."""
+        return {}
+
 
 class RandomAgent(Agent):
     learns = False
 
-    def policy(self) -> Policy:
+    def policy(self, greedy: bool = False) -> Policy:
         return Policy(self.actions)

@@ -1,5 +1,6 @@
 """The imagination learner: a world model, its representation objectives, and a behaviour."""
 
+import math
 from typing import cast
 
 import torch
@@ -23,8 +24,9 @@ NOT_SURPRISE = ("policy", "value", "repval", "viewer")  # terms that say nothing
 
 
 class DreamerPolicy(Policy):
-    def __init__(self, world: WorldModel, behavior: Behavior):
+    def __init__(self, world: WorldModel, behavior: Behavior, greedy: bool):
         super().__init__(world.actions)
+        self.greedy = greedy and not world.actions.discrete
         self.encoder, self.rssm, self.actor = world.encoder, world.rssm, behavior.actor
         self.deter = world.config.network.deter
 
@@ -40,7 +42,7 @@ class DreamerPolicy(Policy):
             torch.rand(count, *shape, generator=generator, device=generator.device)
             for shape in (self.rssm.shape, (self.actions.size,))
         ]
-        return self._step(inputs, *noise)
+        return self._step(inputs, noise[0], noise[1].fill_(0.5) if self.greedy else noise[1])
 
     @fused
     def _step(self, inputs: Named, latent_noise: Tensor, action_noise: Tensor) -> Named:
@@ -70,8 +72,15 @@ class Dreamer(Agent):
     def _decoder(self) -> Decoder | None:
         return next((module for module in self.modules() if isinstance(module, Decoder)), None)
 
-    def policy(self) -> Policy:
-        return DreamerPolicy(self.world, self.behavior)
+    def policy(self, greedy: bool = False) -> Policy:
+        return DreamerPolicy(self.world, self.behavior, greedy)
+
+    def updates_due(self, records: int, decisions: int) -> int:
+        """The first comes when replay holds a batch of steps."""
+        replay, streams = self.config.replay, self.config.env.count
+        steps = replay.batch_size * replay.batch_length
+        first = (math.ceil(steps / streams) + replay.batch_length) * streams
+        return 0 if records < first else 1 + int((records - first) * replay.train_ratio / steps)
 
     def stored(self) -> dict[str, torch.dtype]:
         return super().stored() | {"deter": torch.bfloat16, "stoch": torch.uint8}
@@ -101,7 +110,7 @@ class Dreamer(Agent):
             terms["viewer"], scales["viewer"] = reconstruction_loss(self.viewer, *inputs), 1.0
         return terms, scales, metrics
 
-    def update(self, window: Named, generator: torch.Generator) -> Update:
+    def update(self, window: Named, generator: torch.Generator, phase: int = 0) -> Update:
         self.train()
         seen = self.observe(window, generator)
         terms, scales, metrics = self.losses(seen, generator)

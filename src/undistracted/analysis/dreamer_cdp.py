@@ -41,7 +41,7 @@ def results(study: Study) -> pd.DataFrame:
         for variant, runs in _groups(study).items()
         for run in runs
     ]
-    return pd.DataFrame(rows, columns=["variant", "seed", "env_steps", "score", "reward"])
+    return pd.DataFrame(rows, columns=["variant", "seed", "env_steps", "score", "reward"]).assign(task="crafter")
 
 
 def curves(study: Study) -> pd.DataFrame:
@@ -53,7 +53,7 @@ def curves(study: Study) -> pd.DataFrame:
         both = pd.concat(seeds, axis=1).sort_index()
         curve = pd.DataFrame({"variant": variant, "return": both.mean(axis=1), "std": both.std(axis=1, ddof=0)})
         frames.append(curve.rename_axis("env_steps").reset_index())
-    return pd.concat(frames[1:] or frames, ignore_index=True)
+    return pd.concat(frames[1:] or frames, ignore_index=True).assign(task="crafter")
 
 
 def table_1(study: Study) -> Table:
@@ -114,13 +114,14 @@ def runs_table(study: Study) -> Table:
     for variant, runs in _groups(study).items():
         for run in runs:
             last = run.metrics[-1] if run.metrics else {}
-            frozen = [episode["reward"] for episode in run.evaluation.get("episodes", [])]
+            frozen = run.evaluation.get("returns", {}).get("test", [])
             diagnostics = {"loss/cdp": "Prediction loss", "cdp_batch_mean": "Batch-mean loss"}
             diagnostics["embedding_spread"] = "Embedding spread"
             rows.append(
                 {
                     "Method": label(variant),
                     "Seed": str(run.config.seed),
+                    "Steps": f"{run.config.env_steps:,}",
                     "Score (%)": f"{crafter.score(_episodes(run)):.2f}",
                     "Return, last 30 episodes": f"{np.mean([e['reward'] for e in run.episodes[-30:]]):.2f}",
                     "Return, frozen policy": f"{np.mean(frozen):.2f} ({len(frozen)} episodes)" if frozen else NOT_RUN,
@@ -142,6 +143,7 @@ def figure_1c(study: Study) -> go.Figure:
     groups = _groups(study)
     names = {"dreamer_v3": "Reconstruction", "dreamer_cdp": "CDP", "cdp_no_prediction": "Neither"}
     pictures = {variant: groups[variant][0].pictures for variant in names if variant in groups}
+    names |= {v: f"{names[v]}<br>{groups[v][0].config.env_steps:,} steps" for v in pictures}
     shown = next((p for p in pictures.values() if p), {})
     rows = [("Frame", shown.get("frame", NOT_RUN))]
     for variant, name in names.items():
@@ -162,8 +164,8 @@ def figure_a1(study: Study) -> go.Figure:
     names = [crafter.ACHIEVEMENTS[i].replace("_", " ") for i in order]
     figure = go.Figure()
     for variant, seeds in rates.items():
-        seeds = seeds[:, order]
-        figure.add_bar(x=names, y=seeds.mean(0), name=label(variant), marker_color=colour(variant), offsetgroup=variant)
+        seeds, name = seeds[:, order], f"{label(variant)}, {groups[variant][0].config.env_steps:,} steps"
+        figure.add_bar(x=names, y=seeds.mean(0), name=name, marker_color=colour(variant), offsetgroup=variant)
         if len(seeds) > 1:
             dots = {"marker": {"color": "#333333", "size": 3}, "mode": "markers", "showlegend": False}
             figure.add_scatter(x=names * len(seeds), y=seeds.ravel(), offsetgroup=variant, name="seeds", **dots)

@@ -34,7 +34,8 @@ def add_curve(figure: go.Figure, variant: str, mean: pd.Series, spread: pd.Serie
 
 def film_strips(rows: Sequence[tuple[str, np.ndarray | str]], columns: Sequence[str] = ()) -> go.Figure:
     """Labelled rows of (N, H, W, 3) pictures. A row that is text says why it has none."""
-    shape = next((x.shape for _, x in rows if isinstance(x, np.ndarray)), (8, 64, 64, 3))
+    shapes = [x.shape for _, x in rows if isinstance(x, np.ndarray)]
+    shape = np.max(shapes or [(8, 64, 64, 3)], axis=0)
     zoom = -(-192 // shape[1])  # enlarged here, because not every viewer keeps pixels sharp
     cell = (shape[1] + 2) * zoom
     sheet = np.full((len(rows) * cell, shape[0] * cell, 3), 255, np.uint8)

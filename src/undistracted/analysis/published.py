@@ -21,3 +21,24 @@ CRAFTER = {
     "random": Published("1.6 ± 0.0", "2.1 ± 1.3"),
 }
 CRAFTER_T_TEST = "p = 0.10"  # Dreamer-CDP's score against DreamerV3's
+
+# DePre's Table 1, as printed: mean and spread of the return over 3 seeds. Its columns are these:
+CONTROL_COLUMNS = (
+    *((task, "natural") for task in ("cheetah_run", "walker_walk", "cartpole_swingup")),
+    *((task, "natural") for task in ("pendulum_swingup", "reacher_easy", "cup_catch")),
+    *((task, "random") for task in ("cheetah_run", "cartpole_swingup")),
+)
+CONTROL = {
+    "DBC": ((122, 4), (74, 41), (181, 48), (26, 46), (305, 470), (0, 0), (37, 3), (268, 167)),
+    "Denoised MDPs": ((71, 18), (113, 26), (73, 2), (0, 0), (83, 33), (0, 0), (118, 41), (149, 38)),
+    "Dreamer": ((42, 9), (68, 31), (109, 46), (0, 0), (129, 188), (68, 31), (118, 41), (149, 38)),
+    "DreamerV2": ((118, 51), (39, 29), (137, 78), (0, 0), (0, 0), (0, 0), (155, 103), (144, 38)),
+    "SPR": ((45, 59), (37, 6), (150, 21), (7, 10), (100, 78), (99, 1), (105, 32), (201, 18)),
+    "TIA": ((20, 14), (80, 52), (118, 11), (0, 0), (115, 161), (237, 411), (16, 7), (75, 2)),
+    "TPC": ((42, 37), (30, 9), (106, 27), (25, 35), (16, 3), (237, 334), (59, 10), (132, 97)),
+    "VSG": ((56, 14), (232, 43), (139, 10), (0, 0), (12, 17), (0, 0), (127, 79), (139, 10)),
+    "Iso-Dream": ((10, 4), (250, 48), (99, 50), (0, 0), (12, 3), (0, 0), (5, 2), (56, 27)),
+    "DePre": ((263, 11), (454, 60), (658, 62), (40, 57), (308, 222), (333, 576), (248, 33), (572, 110)),
+}
+# By column, the cells that repeat another cell of the table; for TIA and TPC, only in the mean.
+CONTROL_REPEATS = {"Denoised MDPs": (6, 7), "Dreamer": (1, 5, 6, 7), "VSG": (2, 7), "TIA": (5,), "TPC": (5,)}

@@ -21,14 +21,17 @@ Item: TypeAlias = go.Figure | Table
 def departures(study: Study) -> Table:
     """Every setting that differs from the paper's protocol, and the runs that have it."""
     users: dict[tuple[str, ...], dict[str, None]] = {}
+    everyone: dict[str, set[str]] = {"Crafter": set(), "Control": set()}
     for run in study.runs:
+        suite = "Crafter" if run.config.task == "crafter" else "Control"
+        everyone[suite] |= {run.variant} if run.config.learner != "random" else set()
         for key, values in run.departures.items():
             texts = (f"{x:g}" if isinstance(x, float) else str(x) for x in values)
-            users.setdefault((run.config.task, key, *texts), {})[run.variant] = None
+            users.setdefault((suite, key, *texts), {})[run.variant] = None
     rows = [
-        {"Task": task, "Setting": key, "Paper": paper, "Here": here}
-        | {"Variants": "all" if set(variants) == set(study.by_variant(task)) else ", ".join(variants)}
-        for (task, key, paper, here), variants in sorted(users.items())
+        {"Tasks": suite, "Setting": key, "Paper": paper, "Here": here}
+        | {"Variants": "all" if set(variants) >= everyone[suite] else ", ".join(variants)}
+        for (suite, key, paper, here), variants in sorted(users.items())
     ]
     note = f"Study {study.name}, against the same methods at scale paper." + ("" if rows else " There are none.")
     return table("Departures from the papers' settings", note, rows)
@@ -80,8 +83,11 @@ def write_page(study: Study, sections: dict[str, dict[str, Item]]) -> Path:
     return path
 
 
-def write_summary(study: Study, results: pd.DataFrame, curves: pd.DataFrame) -> None:
-    """What `dvc metrics show` and `dvc plots show` read: means over seeds."""
-    means = results.drop(columns=["seed", "env_steps"]).groupby("variant").mean().round(2)
-    write_json(study.folder / "metrics.json", {"crafter": means.to_dict("index")})
-    curves.assign(task="crafter").to_csv(study.folder / "curves.csv", index=False)
+def write_summary(study: Study, results: list[pd.DataFrame], curves: list[pd.DataFrame]) -> None:
+    """What `dvc metrics show` and `dvc plots show` read: means over seeds, by task and variant."""
+    metrics: dict[str, dict] = {}
+    for runs in results:
+        for task, own in runs.drop(columns=["seed", "env_steps"]).groupby("task"):
+            metrics[task] = own.drop(columns="task").groupby("variant").mean().round(2).to_dict("index")
+    write_json(study.folder / "metrics.json", metrics)
+    pd.concat(curves)[["task", "variant", "env_steps", "return"]].to_csv(study.folder / "curves.csv", index=False)

@@ -90,3 +90,66 @@ def dreamer_cdp() -> go.Figure:
     return finish(d.figure, "Figure 1a, b. Reconstruction and representation prediction", note, 470).update_layout(
         margin={"l": 10, "b": 10}
     )
+
+
+def depre_state_space() -> go.Figure:
+    d = Diagram(13, 5.2)
+    steps = ("t-1", "t", "t+1")
+    latents, histories = [], []
+    for i, step in enumerate(steps):
+        x, colour = 2.5 + 4 * i, (INK, GREEN, GREY)[i]
+        latent, history = (
+            d.node(x, 2.5, f"z<sub>{step}</sub>", colour=colour),
+            d.node(x, 4.5, f"h<sub>{step}</sub>", "rect"),
+        )
+        latents.append(latent)
+        histories.append(history)
+        if i < 2:
+            d.arrows(d.node(x - 0.6 * i, 0.5, f"o<sub>{step}</sub>"), latent)
+        if i > 0:
+            d.arrows(latent, d.node(x + 0.6 * (2 - i), 0.5, f"ô<sub>{step}</sub>", colour=GREY), colour=GREY)
+    for i, step in enumerate(steps[:2]):
+        action = d.node(5.2 + 4 * i, 1.3, f"a<sub>{step}</sub>")
+        for source in (latents[i], histories[i], action):
+            d.arrows(source, latents[i + 1], colour=(INK, GREY)[i])
+        d.arrows(latents[i], histories[i + 1], colour=(INK, GREY)[i])
+        d.arrows(histories[i], histories[i + 1], colour=(INK, GREY)[i])
+    note = (
+        "The current latent (green) is the bottleneck between the past (black) and what is predicted (grey). "
+        "The history h is a GRU's state, which also takes in each action. Only the auxiliary losses use it."
+    )
+    return finish(d.figure, "Figure 2. DePre's state-space model", note, 430).update_layout(margin={"l": 10, "b": 10})
+
+
+def depre_losses() -> go.Figure:
+    d = Diagram(16, 5.6)
+    for left, title in ((0.2, "a. Consistency and CLUB"), (8.6, "b. Contrast and reconstruction")):
+        d.text(left + 3.5, 5.3, f"<b>{title}</b>", size=15)
+        frames = d.node(left + 0.5, 3.2, "o<sub>k</sub>"), d.node(left + 0.5, 1, "o<sub>k+1</sub>")
+        latent, target = d.node(left + 3, 3.2, "z<sub>k</sub>"), d.node(left + 3, 1, "z<sub>k+1</sub>", colour=GREY)
+        d.arrows(frames[0], latent)
+        d.arrows(frames[1], target, colour=GREY)
+        d.text(left + 1.75, 3, "encoder", size=11)
+        d.text(left + 1.75, 0.8, "slow encoder", GREY, 11)
+        if left < 1:
+            predicted = d.node(left + 6, 3.2, "ẑ<sub>k+1</sub>", colour=GREEN)
+            for source in (
+                latent,
+                d.node(left + 4.5, 4.4, "a<sub>k</sub>"),
+                d.node(left + 6, 4.4, "h<sub>k</sub>", "rect"),
+            ):
+                d.arrows(source, predicted, colour=GREEN)
+            d.text(left + 4.4, 3, "transition", GREEN, 11)
+            d.loss(target, predicted, "LTC, CLUB", (0.7, -0.25))
+        else:
+            merged, decoded = d.node(left + 5.5, 1.6, "c", "rect", GREEN), d.node(left + 1.75, 4.4, "ô<sub>k</sub>")
+            for source in (target, d.node(left + 6.7, 0.6, "a<sub>k</sub>")):
+                d.arrows(source, merged, colour=GREEN)
+            d.arrows(latent, decoded)
+            d.loss(latent, merged, "NCE", (0.35, 0.25))
+            d.loss(frames[0], decoded, "Rec", (-0.35, 0.2))
+    note = (
+        "The slow encoder, a moving average, gets no gradient. LTC fits the prediction to it, and CLUB charges for "
+        "what the prediction knows. NCE must tell the true current latent from those of the batch's other rows."
+    )
+    return finish(d.figure, "Figure 3. DePre's auxiliary losses", note, 430).update_layout(margin={"l": 10, "b": 10})

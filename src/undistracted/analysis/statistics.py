@@ -37,6 +37,11 @@ def welch(a: Sequence[float], b: Sequence[float]) -> Comparison | None:
     return Comparison(float(np.mean(a) - np.mean(b)), low, high, test.pvalue)
 
 
+def interval(seeds: pd.DataFrame) -> pd.Series:
+    """Half the width of Student's 95% interval of each row's mean. NaN with fewer than two seeds."""
+    return seeds.sem(axis=1) * stats.t.ppf(0.975, seeds.count(axis=1) - 1)
+
+
 def binned(steps: np.ndarray, values: Sequence[float], width: float) -> pd.Series:
     """Means over bins (0, width], (width, 2 width], ..., indexed by each bin's end. Empty bins are left out."""
     return pd.Series(values, dtype=float).groupby(np.ceil(steps / width) * width).mean()

@@ -11,6 +11,8 @@ import numpy as np
 from undistracted.records import INFO, Records
 from undistracted.schema import UserError
 
+SOURCES = {"samples": "stand-in videos, not Kinetics", "kinetics": "Kinetics-400 videos", "folder": "own videos"}
+
 
 @dataclass(frozen=True)
 class StudyRun(Records):
@@ -50,10 +52,10 @@ class Study:
             if (folder / "runs" / run["name"] / INFO).exists()
         ]
 
-    def by_variant(self, task: str) -> dict[str, list[StudyRun]]:
+    def by_variant(self, task: str, background: str = "standard") -> dict[str, list[StudyRun]]:
         groups: dict[str, list[StudyRun]] = {}
         for run in self.runs:
-            if run.config.task == task:
+            if (run.config.task, run.config.background) == (task, background):
                 groups.setdefault(run.variant, []).append(run)
         return groups
 
@@ -68,7 +70,8 @@ class Study:
         budgets = " or ".join(f"{n:,}" for n in sorted({run.config.env_steps for run in runs}))
         seeds = {run.config.seed for run in runs}
         verdict = "Not the paper's protocol" if any(run.departures for run in runs) else "The paper's settings"
+        sources = [SOURCES[run.config.videos.source] for run in runs if run.config.background != "standard"]
         return (
             f"Study {self.name}: size {listed(run.config.size for run in runs)}, {budgets} environment steps, "
-            f"seed{'s' * (len(seeds) > 1)} {listed(seeds)}. {verdict}."
+            f"seed{'s' * (len(seeds) > 1)} {listed(seeds)}{f'; {listed(sources)}' if sources else ''}. {verdict}."
         )

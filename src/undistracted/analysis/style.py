@@ -16,9 +16,15 @@ METHODS = {
     "cdp_no_kl": ("CDP without dyn and rep losses", "#000000"),
     "cdp_no_prediction": ("CDP without the prediction loss", "#009E73"),
     "cdp_curious": ("CDP with Curious Replay", "#332288"),
+    "depre": ("DePre", "#CC3311"),
+    "sac": ("SAC", "#117733"),
+    "depre_no_ltc": ("DePre without LTC", "#EE7733"),
+    "depre_no_club": ("DePre without CLUB", "#33BBEE"),
+    "depre_no_nce": ("DePre without NCE", "#EE3377"),
+    "depre_no_rec": ("DePre without reconstruction", "#997700"),
     "random": ("Random", "#999999"),
 }
-SPARE_COLOURS = ("#882255", "#44AA99", "#999933", "#CC6677", "#117733", "#6699CC", "#661100")
+SPARE_COLOURS = ("#882255", "#44AA99", "#999933", "#CC6677", "#6699CC", "#661100")
 WIDTH = 960
 
 

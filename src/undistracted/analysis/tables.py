@@ -9,7 +9,7 @@ import pandas as pd
 from tabulate import tabulate
 
 NOT_RUN = "not run"
-LATEX = {"±": r"$\pm$", "–": "--"}
+LATEX = {"±": r"$\pm$", "–": "--", "†": r"$\dagger$"}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 # Later groups override earlier ones. Keys that no group sets keep their defaults from config.py.
 defaults:
   - _self_
-  - task: crafter
   - scale: null
   - size: null
   - method: dreamer_cdp

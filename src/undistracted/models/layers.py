@@ -80,7 +80,7 @@ class UpConv(Conv):
     def forward(self, x: Tensor, pool: bool = False) -> Tensor:
         fold = self.fold.to(self.weight.dtype)
         weight = torch.einsum("pka,qlb,okli->pqoabi", fold, fold, self.weight).flatten(0, 2)
-        return _unfold_patches(self.convolve(x, weight.contiguous()) + self.bias.repeat(4), 2)
+        return unfold_patches(self.convolve(x, weight.contiguous()) + self.bias.repeat(4), 2)
 
 
 class PatchConv(Conv):
@@ -91,10 +91,10 @@ class PatchConv(Conv):
         self.side = side
 
     def forward(self, x: Tensor, pool: bool = False) -> Tensor:
-        return _unfold_patches(super().forward(x), self.side)
+        return unfold_patches(super().forward(x), self.side)
 
 
-def _unfold_patches(x: Tensor, side: int) -> Tensor:
+def unfold_patches(x: Tensor, side: int) -> Tensor:
     n, height, width, _ = x.shape
     return x.unflatten(-1, (side, side, -1)).transpose(2, 3).reshape(n, side * height, side * width, -1)
 

@@ -1,15 +1,16 @@
 """Reads params.yaml, and expands its chosen study into named runs."""
 
 from dataclasses import field
+from itertools import product
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Field
 from ruamel.yaml import YAML, YAMLError
 
-from undistracted.compose import GROUPS, choices, compose
-from undistracted.config import Config
-from undistracted.schema import Count, Section, UserError, flatten, parse, unknown
+from undistracted.compose import choices, compose
+from undistracted.config import Config, Videos, reads
+from undistracted.schema import Count, Section, UserError, flatten, parse, to_dict, unknown
 
 
 def _safe(name: str) -> str:
@@ -20,16 +21,14 @@ def _safe(name: str) -> str:
 
 
 def _distinct(items: list) -> list:
-    if not items:
-        raise ValueError("is empty")
     if repeated := [item for i, item in enumerate(items) if item in items[:i]]:
         raise ValueError(f"lists {repeated[0]!r} twice")
     return items
 
 
 Name = Annotated[str, Field(strict=True), AfterValidator(_safe)]
-Names = Annotated[list[Name], AfterValidator(_distinct)]
-Seeds = Annotated[list[Annotated[int, Field(ge=0, strict=True)]], AfterValidator(_distinct)]
+Names = Annotated[list[Name], Field(min_length=1), AfterValidator(_distinct)]
+Seeds = Annotated[list[Annotated[int, Field(ge=0, strict=True)]], Field(min_length=1), AfterValidator(_distinct)]
 Settings = Annotated[dict[str, Any] | None, AfterValidator(lambda given: flatten(given or {}))]
 
 
@@ -39,16 +38,21 @@ class Variant(Section):
 
 
 class Grid(Section):
+    tasks: Annotated[list[str], AfterValidator(_distinct)]  # TASK or TASK-BACKGROUND; none turns the grid off
     variants: Names
     seeds: Seeds
     evaluation_episodes: Count
     set: Settings = field(default_factory=dict)
+    set_for: dict[Name, Settings] | None = None  # by variant
 
 
 class Study(Section):
     name: Name
     scale: str
+    videos: Videos
     crafter: Grid
+    control: Grid
+    ablation: Grid
 
     def __post_init__(self) -> None:
         if self.name in ("recorded", "runs"):
@@ -80,25 +84,48 @@ def variant_settings(name: str, variants: dict[str, Variant], children: tuple[st
         return {"method": name}
     if name not in variants:
         raise UserError(unknown("method or variant", name, [*choices("method"), *variants]))
+    if "method" in (variants[name].set or {}):
+        raise UserError(f"variant {name!r}: its method is chosen by `base`, not under `set`")
     return variant_settings(variants[name].base, variants, (*children, name)) | (variants[name].set or {})
 
 
-def expand(params: Params) -> dict[str, tuple[str, Config]]:
-    """Each run's variant and config, by the name that dvc.yaml gives it."""
+class Planned(NamedTuple):
+    variant: str
+    config: Config
+    evaluation_episodes: int
+
+
+def expand(params: Params) -> dict[str, Planned]:
+    """Each run, by the name that dvc.yaml gives it."""
     study, variants = params.study, params.variants or {}
     if taken := set(variants) & set(choices("method")):
         raise UserError(f"variants: {taken.pop()!r} is a method; give the variant a name of its own")
-    grid, runs = study.crafter, {}
-    for variant in grid.variants:
-        settings = variant_settings(variant, variants)
-        method = settings.pop("method")
-        settings = (grid.set or {}) | settings
-        if fixed := settings.keys() & {"seed", *GROUPS} - {"size"}:
-            raise UserError(f"{variant}: {fixed.pop()!r} is chosen by the study, not under `set`")
-        for seed in grid.seeds:
+    runs = dict[str, Planned]()
+    for grid in (study.crafter, study.control, study.ablation):
+        for variant in grid.set_for or ():
+            variant_settings(variant, variants)  # it need not be listed, but it must exist
+        for task, variant, seed in product(grid.tasks, grid.variants, grid.seeds):
             try:
-                config = compose({"method": method, "task": "crafter", "scale": study.scale, "seed": seed} | settings)
+                config = _config(study, grid, task, variant_settings(variant, variants), variant, seed)
             except UserError as error:
-                raise UserError(f"{variant}: {error}") from None
-            runs[f"crafter-{variant}-{seed}"] = variant, config
+                raise UserError(f"{variant} on {task}: {error}") from None
+            twin = (variant, config.task, config.background, seed)
+            if any(twin == (v, c.task, c.background, c.seed) for v, c, _ in runs.values()):
+                raise UserError(f"the study lists {variant} on {task} twice")
+            runs[f"{task}-{variant}-{seed}"] = Planned(variant, config, grid.evaluation_episodes)
+    if not runs:
+        raise UserError("the study has no runs: every list of tasks is empty")
     return runs
+
+
+def _config(study: Study, grid: Grid, task: str, own: dict[str, Any], variant: str, seed: int) -> Config:
+    """Later settings win: the study's videos, the grid's `set`, the variant's own, and the grid's `set_for`."""
+    task, _, background = task.partition("-")
+    chosen = {"method": own.pop("method"), "task": task, "background": background or "standard"}
+    chosen |= {"scale": study.scale, "seed": seed}
+    learner = compose(chosen).learner  # a grid's `set` may hold keys for both learners
+    settings = {key: x for key, x in (grid.set or {}).items() if reads(learner, key)}
+    settings |= own | ((grid.set_for or {}).get(variant) or {})
+    if fixed := [key for key in settings if key.partition(".")[0] in (*chosen, "videos")]:
+        raise UserError(f"{fixed[0]!r} is chosen by the study, not under `set`")
+    return compose(chosen | {"videos": to_dict(study.videos)} | settings)

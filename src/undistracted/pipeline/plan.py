@@ -4,25 +4,28 @@ from pathlib import Path
 from typing import Any
 
 from undistracted.compose import choices, compose
-from undistracted.config import Config
+from undistracted.config import Config, reads
 from undistracted.models import objectives
 from undistracted.pipeline.params import expand, read_params
 from undistracted.records import write_config, write_json
-from undistracted.schema import differences
+from undistracted.schema import differences, to_dict
 
-BOOKKEEPING = ("scale", "size", "seed", "log_every", "viewer_steps", "runtime.")  # these change no result
+BOOKKEEPING = ("scale", "size", "seed", "log_every", "viewer_steps", "runtime.")  # no departures from a protocol
+BOOKKEEPING_OF_VIDEOS = ("videos.train", "videos.test", "videos.url", "videos.seed")
 
 
 def departures(config: Config) -> dict[str, tuple[Any, Any]]:
     """The paper's value and this run's, for each setting in which they differ."""
-    paper = compose({"method": config.method, "task": config.task, "scale": "paper"})
-    changed = differences(paper, config)
-    return {key: values for key, values in changed.items() if not key.startswith(BOOKKEEPING)}
+    names = {"method": config.method, "task": config.task, "background": config.background}
+    changed = differences(compose(names | {"scale": "paper", "videos": "kinetics"}), config)
+    ignored = BOOKKEEPING + BOOKKEEPING_OF_VIDEOS
+    return {key: x for key, x in changed.items() if reads(config.learner, key) and not key.startswith(ignored)}
 
 
 def ingredients(method: str) -> list[str]:
     """What a method's objectives declare that they use."""
-    return sorted({use for name in compose({"method": method}).objectives for use in objectives.find(name).uses})
+    config = compose({"method": method, "task": "cheetah_run"})  # a task that every learner can play
+    return sorted({use for name in config.objectives for use in objectives.find(name).uses})
 
 
 def write_plan(params_path: Path, results: Path) -> Path:
@@ -30,18 +33,21 @@ def write_plan(params_path: Path, results: Path) -> Path:
     runs = expand(params)  # everything is checked before anything is written
     folder = results / params.study.name / "plan"
     folder.mkdir(parents=True, exist_ok=True)
-    for name, (_, config) in runs.items():
-        write_config(folder / f"{name}.yaml", config)
+    for name, run in runs.items():
+        write_config(folder / f"{name}.yaml", run.config)
+        write_json(folder / f"{name}.json", {"evaluation_episodes": run.evaluation_episodes})
+    configs = [run.config for run in runs.values()]
+    clips = dict.fromkeys((c.videos, c.env.image_size) for c in configs if c.background != "standard")
+    write_json(folder / "videos.json", [(to_dict(videos), size) for videos, size in clips])
     manifest = {
         "study": params.study.name,
         "scale": params.study.scale,
         "runs": [
-            {"name": name, "variant": variant, "departures": departures(config)}
-            for name, (variant, config) in runs.items()
+            {"name": name, "variant": run.variant, "departures": departures(run.config)} for name, run in runs.items()
         ],
         "ingredients": {method: ingredients(method) for method in choices("method")},
     }
     write_json(folder / "study.json", manifest)
-    steps = sum(config.env_steps for _, config in runs.values())
+    steps = sum(config.env_steps for config in configs)
     print(f"Study {params.study.name}: {len(runs)} runs, {steps:,} environment steps in all")
     return folder

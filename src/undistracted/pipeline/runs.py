@@ -7,7 +7,8 @@ import shutil
 from pathlib import Path
 
 from undistracted.config import Config, Runtime
-from undistracted.records import CONFIG, INFO, METRICS, STATS, WEIGHTS, Records
+from undistracted.envs import videos_digest
+from undistracted.records import CONFIG, INFO, LOGS, WEIGHTS, Records
 from undistracted.schema import to_dict
 from undistracted.training.loop import train
 from undistracted.training.provenance import code_hash
@@ -16,10 +17,12 @@ STATE = Path(".state")
 
 
 def live_folder(config: Config, state: Path = STATE) -> Path:
-    """Where this config trains. Other code or settings get another folder; a larger budget continues."""
+    """Where this config trains. Other code, clips or settings get another folder; a larger budget continues."""
     runtime = Runtime(precision=config.runtime.precision)
     identity = to_dict(dataclasses.replace(config, env_steps=1, runtime=runtime))
-    digest = hashlib.sha256(json.dumps([identity, code_hash()], sort_keys=True).encode()).hexdigest()
+    digest = hashlib.sha256(
+        json.dumps([identity, code_hash(), videos_digest(config)], sort_keys=True).encode()
+    ).hexdigest()
     shared = state / f"{config.task}-{config.method}-{config.seed}-{digest[:12]}"
     own = shared.with_name(f"{shared.name}-{config.env_steps}")
     if own.exists() or ((shared / CONFIG).exists() and not Records(shared).can_reach(config.env_steps)):
@@ -31,6 +34,6 @@ def train_stage(config: Config, out: Path, state: Path = STATE) -> Records:
     """Train, continue or adopt the run, then copy its records, without the snapshot, to `out`."""
     live = train(config, live_folder(config, state)).folder
     out.mkdir(parents=True, exist_ok=True)
-    for name in (CONFIG, STATS, METRICS, WEIGHTS, INFO):
+    for name in (CONFIG, *LOGS, WEIGHTS, INFO):
         shutil.copyfile(live / name, out / name)
     return Records(out)

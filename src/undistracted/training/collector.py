@@ -28,6 +28,7 @@ class Stream:
         self.episode, self.done = 0, True
         self.actions: list[Any] = []
         self.stats: dict[str, Any] = {"length": 0}
+        self.info: dict[str, Any] = {}  # the environment's, for the latest record
 
     def step(self, action: np.ndarray) -> dict[str, Any]:
         """The next record. After an episode's last one, the action is ignored."""
@@ -36,7 +37,7 @@ class Stream:
         return self._act(int(action.argmax()) if self.discrete else action.clip(-1, 1).tolist())
 
     def _reset(self, episode: int) -> dict[str, Any]:
-        image, _ = self.env.reset(seed=derive(self.seed, "episode", episode))
+        image, self.info = self.env.reset(seed=derive(self.seed, "episode", episode))
         self.episode, self.done, self.actions, self.stats = episode, False, [], {"length": 0, "reward": 0.0}
         return {
             "image": image,
@@ -47,12 +48,12 @@ class Stream:
         }
 
     def _act(self, action: Any) -> dict[str, Any]:
-        image, reward, terminated, truncated, info = self.env.step(np.array(action))
+        image, reward, terminated, truncated, self.info = self.env.step(np.array(action))
         self.done = bool(terminated or truncated)
         self.actions.append(action)
-        self.stats["length"] += info.get("env_steps", 1)
+        self.stats["length"] += self.info.get("env_steps", 1)
         self.stats["reward"] = round(self.stats["reward"] + float(reward), 9)
-        self.stats |= info.get("stats", {})
+        self.stats |= self.info.get("stats", {})
         flags = {"is_first": False, "is_last": self.done, "is_terminal": bool(terminated)}
         return {"image": image, "reward": np.float32(reward)} | flags
 

@@ -70,9 +70,9 @@ def set_up(runtime: Runtime, updates: float) -> Hardware:
 def _keep_freed_memory() -> None:
     """glibc returns large blocks to the kernel, and faulting them in again costs as much as an update."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        for option in (trim_threshold, mmap_threshold):
-            ctypes.CDLL(None).mallopt(option, 2**31 - 1)
+        trim_threshold, mmap_max = -1, -4  # from malloc.h
+        for option, value in ((trim_threshold, 2**31 - 1), (mmap_max, 0)):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def replay_home(size: int, device: torch.device, folder: Path) -> tuple[str, Allocate]:

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -33,13 +34,13 @@ class Engine:
         with torch.no_grad(), compiling(self.hardware.compile):
             return self.policy(self._moved(inputs), self.generators["acting"])
 
-    def update(self, window: Named) -> Update:
+    def update(self, window: Named, phase: int) -> Update:
         """Start an update. Call `wait` before reading the result, and before the next update."""
         with compiling(self.hardware.compile):
-            return self.agent.update(self._moved(window), self.generators["learning"])
+            return self.agent.update(self._moved(window), self.generators["learning"], phase)
 
     def wait(self) -> None:
-        """Let the running update finish, and act with its weights from now on."""
+        """Let the running update finish."""
 
     def state_dict(self) -> dict[str, Any]:
         generators = {name: generator.get_state() for name, generator in self.generators.items()}
@@ -54,7 +55,6 @@ class Engine:
         if state["device"] == self.hardware.device.type:  # CPUs and GPUs have different generators
             for name, generator in self.generators.items():
                 generator.set_state(state["generators"][name].read())
-        self.wait()
 
 
 class CudaEngine(Engine):
@@ -64,7 +64,8 @@ class CudaEngine(Engine):
         super().__init__(agent, hardware)
         self.overlaps = agent.config.runtime.overlap
         self._act = _Graphed(super().act, self.generators["acting"], priority=-1)
-        self._update = _Graphed(super().update, self.generators["learning"], priority=0)
+        phases = (partial(Engine.update, self, phase=phase) for phase in range(agent.phases))
+        self._updates = [_Graphed(update, self.generators["learning"], priority=0) for update in phases]
         self._learned = list(self.policy.state_dict().values())
         if self.overlaps:
             self.policy = copy.deepcopy(self.policy)
@@ -75,11 +76,19 @@ class CudaEngine(Engine):
         self._act.join()
         return state
 
-    def update(self, window: Named) -> Update:
-        return self._update(window)
+    def update(self, window: Named, phase: int) -> Update:
+        self._refresh_policy()  # here and not in `wait`, so that the moment of a snapshot changes no action
+        return self._updates[phase](window)
 
     def wait(self) -> None:
-        self._update.join()
+        for update in self._updates:
+            update.join()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._refresh_policy()
+
+    def _refresh_policy(self) -> None:
         if self.overlaps:
             torch._foreach_copy_(self._acting, self._learned)
 

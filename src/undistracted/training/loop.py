@@ -16,12 +16,14 @@ from safetensors.torch import save_file
 
 from undistracted import records
 from undistracted.config import Config
-from undistracted.envs import make_env
-from undistracted.records import CONFIG, INFO, METRICS, SNAPSHOT, STATS, WEIGHTS, Records
-from undistracted.schema import UserError, differences, to_dict
+from undistracted.envs import env_of, splits, videos_digest
+from undistracted.records import CONFIG, EVALUATIONS, INFO, LOGS, METRICS, SNAPSHOT, STATS, WEIGHTS, Records
+from undistracted.schema import UserError, differences
 from undistracted.training import snapshot
+from undistracted.training.playing import play
 from undistracted.training.progress import Progress, say
 from undistracted.training.provenance import provenance
+from undistracted.training.seeds import derive
 from undistracted.training.trainer import Trainer
 
 LOCK = ".lock"
@@ -39,16 +41,19 @@ def train(config: Config, folder: Path | str, env_factory: Callable[[], gym.Env]
         if _is_finished(config, folder):
             say(f"{folder} is already finished")
         else:
-            make = env_factory or (lambda: make_env(config.task, **to_dict(config.env)))
-            envs = [stack.enter_context(make()) for _ in range(config.env.count)]
-            _Run(Trainer(config, envs, folder), folder).run()
+
+            def make(split: str) -> gym.Env:
+                return stack.enter_context(env_factory() if env_factory else env_of(config, split))
+
+            trainer = Trainer(config, [make("train") for _ in range(config.env.count)], folder)
+            _Run(trainer, folder, {split: make(split) for split in splits(config) if config.evaluation.every}).run()
     return Records(folder)
 
 
 def _is_finished(config: Config, folder: Path) -> bool:
     """Refuses a folder that holds anything but this run."""
     if not (folder / INFO).exists():
-        if taken := [name for name in (CONFIG, STATS, METRICS, WEIGHTS, SNAPSHOT) if (folder / name).exists()]:
+        if taken := [name for name in (CONFIG, *LOGS, WEIGHTS, SNAPSHOT) if (folder / name).exists()]:
             raise UserError(f"{folder} is not a run folder but holds {', '.join(taken)}; choose another")
         return False
     if not (folder / CONFIG).exists():  # stopped while the folder was being set up
@@ -59,6 +64,8 @@ def _is_finished(config: Config, folder: Path) -> bool:
         for key, (before, after) in differences(old.config, config).items()
         if key != "env_steps" and not key.startswith("runtime.")
     ]
+    if not changed and old.info["videos"] != videos_digest(config):
+        changed = ["its background videos were other ones"]
     if changed:
         raise UserError(f"{folder} holds a different run: {', '.join(changed)}. Choose another folder.")
     if not old.can_reach(config.env_steps):
@@ -69,10 +76,11 @@ def _is_finished(config: Config, folder: Path) -> bool:
 
 
 class _Run:
-    def __init__(self, trainer: Trainer, folder: Path):
+    def __init__(self, trainer: Trainer, folder: Path, evaluation_envs: dict[str, gym.Env]):
         self.trainer, self.config, self.folder = trainer, trainer.config, folder
-        self.started, self.log_sizes = time.monotonic(), {STATS: 0, METRICS: 0}
-        self.provenance = provenance()
+        self.evaluation_envs = evaluation_envs
+        self.started, self.log_sizes = time.monotonic(), dict.fromkeys(LOGS, 0)
+        self.provenance = {"videos": videos_digest(self.config)} | provenance()
         self._check_disk()
         if (folder / SNAPSHOT).exists():
             with snapshot.load(folder / SNAPSHOT) as state:
@@ -101,13 +109,14 @@ class _Run:
                 file.truncate(size)
         with _stop_signals() as signals:
             while collector.env_steps < config.env_steps and not signals:
-                lines = collector.env_steps // config.log_every
-                ended = trainer.step()
+                before, ended = collector.env_steps, trainer.step()
                 for episode in ended:
                     self._log(STATS, episode)
-                if collector.env_steps // config.log_every > lines:
+                if _passed(before, collector.env_steps, config.log_every):
                     counters = {"env_steps": collector.env_steps, "updates": trainer.updates}
                     self._log(METRICS, counters | trainer.metrics(reset=True))
+                if _passed(before, collector.env_steps, config.evaluation.every):
+                    self._evaluate()
                 progress.tick(ended, force=collector.env_steps >= config.env_steps)
                 if time.monotonic() - saved > 60 * config.runtime.snapshot_minutes:
                     self._save(finished=False)
@@ -118,6 +127,16 @@ class _Run:
         if signals:
             say(f"Stopped at step {collector.env_steps:,}. The same command continues.")
             raise KeyboardInterrupt
+
+    def _evaluate(self) -> None:
+        """The same episodes each time, from random streams that training never uses."""
+        trainer = self.trainer
+        trainer.settle()
+        policy, device = trainer.agent.policy(greedy=True), trainer.hardware.device
+        seeds = [derive(self.config.seed, "progress", i) for i in range(self.config.evaluation.episodes)]
+        for split, env in self.evaluation_envs.items():
+            returns = [play(policy, env, seed, device).stats["reward"] for seed in seeds]
+            self._log(EVALUATIONS, {"env_steps": trainer.collector.env_steps, "split": split, "returns": returns})
 
     def _log(self, name: str, row: dict[str, Any]) -> None:
         with (self.folder / name).open("ab") as file:
@@ -146,6 +165,11 @@ class _Run:
             "hardware": trainer.hardware.describe(),
         }
         records.write_json(self.folder / INFO, info | self.provenance)
+
+
+def _passed(before: int, now: int, every: int) -> bool:
+    """Whether a multiple of `every` lies in (before, now]. None does if it is 0."""
+    return every > 0 and now // every > before // every
 
 
 @contextmanager

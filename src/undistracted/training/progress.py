@@ -20,8 +20,9 @@ class Progress:
         self.steps = trainer.collector.env_steps
         config, hardware = trainer.config, trainer.hardware.describe()
         weights = sum(w.numel() for w in trainer.agent.parameters() if w.requires_grad)
+        videos = f" ({config.background} background from {config.videos.source})" * (config.background != "standard")
         say(
-            f"{config.method} on {config.task}, seed {config.seed}, scale {config.scale}: {weights:,} weights, "
+            f"{config.method} on {config.task}{videos}, seed {config.seed}, scale {config.scale}: {weights:,} weights, "
             f"{config.env_steps:,} environment steps, about {trainer.planned_updates:,} updates\n"
             f"{hardware['device']}, {hardware['threads']} threads, {hardware['precision']}, "
             f"{'compiled' if hardware['compiled'] else 'not compiled'}; "

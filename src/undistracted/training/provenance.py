@@ -1,6 +1,7 @@
 """Which code made a run."""
 
 import hashlib
+import os
 import platform
 import subprocess
 from importlib import metadata
@@ -9,7 +10,7 @@ from typing import Any
 
 PACKAGE = Path(__file__).parents[1]
 TRAINING_CODE = ("agents", "envs", "models", "training", "config.py", "records.py", "schema.py")
-LIBRARIES = {"undistracted", "torch", "numpy", "crafter", "opensimplex", "gymnasium"}
+LIBRARIES = {"undistracted", "torch", "numpy", "crafter", "opensimplex", "gymnasium", "dm_control", "mujoco", "av"}
 
 
 def code_hash() -> str:
@@ -30,4 +31,5 @@ def provenance() -> dict[str, Any]:
         "code_hash": code_hash(),
         "python": platform.python_version(),
         "packages": versions,
+        "renderer": os.environ.get("MUJOCO_GL"),
     }

@@ -4,7 +4,7 @@ Record n is the (n // streams)th of environment n % streams. Numbers are never r
 record n is n % capacity.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -56,9 +56,9 @@ class Replay:
     def _index(self, numbers: np.ndarray) -> Tensor:
         return torch.from_numpy(numbers).to(self.device, non_blocking=True)
 
-    def read(self, numbers: np.ndarray) -> Named:
+    def read(self, numbers: np.ndarray, keys: Iterable[str] = ()) -> Named:
         slots = self._index(numbers.ravel() % self.capacity)
-        return {k: column.index_select(0, slots).unflatten(0, numbers.shape) for k, column in self.columns.items()}
+        return {k: self.columns[k].index_select(0, slots).unflatten(0, numbers.shape) for k in keys or self.columns}
 
     def write(self, numbers: np.ndarray, values: Named) -> None:
         """Overwrite some columns of the records that still exist."""

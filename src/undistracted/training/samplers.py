@@ -7,17 +7,19 @@ import torch
 from torch import Tensor
 
 from undistracted import config
+from undistracted.schema import UserError
 from undistracted.training.replay import Replay, last_occurrences
 
 
 class Uniform:
-    def __init__(self, replay: Replay, settings: config.Replay, seed: int):
-        self.replay, self.settings, self.length = replay, settings, settings.batch_length + 1
+    def __init__(self, replay: Replay, settings: config.Replay, seed: int, history: int = 0):
+        self.replay, self.settings, self.history = replay, settings, history
+        self.length = history + 1 + settings.batch_length
         self.rng = np.random.default_rng(seed)
         self.cursor = 0  # how far a subclass has followed the arriving records
 
     def sample(self) -> np.ndarray:
-        """Record numbers (1 + T, B)."""
+        """Record numbers (history + 1 + T, B)."""
         return self.replay.window(self._starts(self.settings.batch_size), self.length)
 
     def _starts(self, count: int) -> np.ndarray:
@@ -31,6 +33,21 @@ class Uniform:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.rng.bit_generator.state, self.cursor = state["rng"], state["cursor"]
+
+
+class Episodic(Uniform):
+    """Uniform over the windows whose transitions lie within one episode."""
+
+    def _starts(self, count: int) -> np.ndarray:
+        starts = np.empty(0, int)
+        for _ in range(1000):
+            drawn = super()._starts(2 * count)
+            later = self.replay.window(drawn, self.length)[self.history + 1 :]
+            crosses = self.replay.read(later, ["is_first"])["is_first"].any(0).cpu().numpy()
+            starts = np.concatenate([starts, drawn[~crosses]])
+            if len(starts) >= count:
+                return starts[:count]
+        raise UserError(f"hardly any episode has {self.settings.batch_length} decisions; lower replay.batch_length")
 
 
 class Online(Uniform):
@@ -57,8 +74,8 @@ class Curious(Uniform):
 
     BLOCK = 1024
 
-    def __init__(self, replay: Replay, settings: config.Replay, seed: int):
-        super().__init__(replay, settings, seed)
+    def __init__(self, replay: Replay, settings: config.Replay, seed: int, history: int = 0):
+        super().__init__(replay, settings, seed, history)
         self.sums = np.zeros(-(-replay.capacity // self.BLOCK))
         self.priorities = np.zeros(len(self.sums) * self.BLOCK)
         self.visits = np.zeros(replay.capacity, np.int32)
@@ -102,4 +119,4 @@ class Curious(Uniform):
         self.sums = self.priorities.reshape(-1, self.BLOCK).sum(1)
 
 
-SAMPLERS: dict[str, type[Uniform]] = {"uniform": Uniform, "online": Online, "curious": Curious}
+SAMPLERS: dict[str, type[Uniform]] = {"uniform": Uniform, "episodic": Episodic, "online": Online, "curious": Curious}

@@ -21,19 +21,12 @@ from undistracted.training.samplers import SAMPLERS
 from undistracted.training.seeds import derive
 
 
-def updates_due(config: Config, records: int) -> int:
-    """How many updates belong to so many records. The first comes when replay holds a batch of steps."""
-    replay, streams = config.replay, config.env.count
-    steps = replay.batch_size * replay.batch_length
-    first = (math.ceil(steps / streams) + replay.batch_length) * streams
-    return 0 if records < first else 1 + int((records - first) * replay.train_ratio / steps)
-
-
 class Trainer:
     def __init__(self, config: Config, envs: Sequence[gym.Env], folder: Path):
         self.config, self.collector = config, Collector(envs, config.seed)
         self.agent = agents.build(config, action_space(envs[0]), derive(config.seed, "weights"))
-        self.planned_updates = updates_due(config, config.env_steps) * self.agent.learns
+        decisions = config.env_steps // config.env.action_repeat
+        self.planned_updates = self.agent.updates_due(decisions, decisions)
         self.hardware = device.set_up(config.runtime, self.planned_updates)
         self.engine = make_engine(self.agent, self.hardware)
         self.state = self.engine.policy.initial(len(envs))
@@ -46,11 +39,12 @@ class Trainer:
         }
         example |= dict.fromkeys(("is_first", "is_last", "is_terminal"), torch.zeros(count, dtype=torch.bool))
         # Each episode adds a record for its first frame; replay grows if they are more than 2%.
-        expected = min(config.replay.capacity, int(1.02 * config.env_steps) + count) if self.agent.learns else 1
+        expected = min(config.replay.capacity, int(1.02 * decisions) + count) if self.agent.learns else 1
         self.replay_bytes = expected * sum(x[0].nbytes for x in example.values())
         self.replay_home, allocate = device.replay_home(self.replay_bytes, self.hardware.device, folder)
         self.replay = Replay(example, config.replay.capacity, expected, allocate)
-        self.sampler = SAMPLERS[config.replay.sampler](self.replay, config.replay, derive(config.seed, "replay"))
+        sampler = SAMPLERS[config.replay.sampler]
+        self.sampler = sampler(self.replay, config.replay, derive(config.seed, "replay"), self.agent.history)
 
         self.updates = 0
         self._running: tuple[np.ndarray, Update] | None = None
@@ -67,14 +61,15 @@ class Trainer:
             self.state["action"] *= ~record["is_last"].to(self.hardware.device)[:, None]
         if self.agent.learns:
             self.replay.add(record | self.state)
-            while self.updates < updates_due(self.config, self.replay.count):
+            decisions = self.replay.count - sum(stream.episode for stream in self.collector.streams)
+            while self.updates < self.agent.updates_due(self.replay.count, decisions):
                 self.update()
         return ended
 
     def update(self) -> None:
         self.settle()
         numbers = self.sampler.sample()
-        self._running = numbers[1:], self.engine.update(self.replay.read(numbers))
+        self._running = numbers[1:], self.engine.update(self.replay.read(numbers), self.updates % self.agent.phases)
         self.updates += 1
         if not self.engine.overlaps:
             self.settle()
@@ -85,7 +80,8 @@ class Trainer:
             return
         (numbers, update), self._running = self._running, None
         self.engine.wait()
-        self.replay.write(numbers, update.latents)
+        if update.latents:
+            self.replay.write(numbers, update.latents)
         self.sampler.trained(numbers, update.surprise)
         self._names = list(update.metrics)
         self._sums = self._sums + torch.stack(list(update.metrics.values()))
@@ -97,7 +93,7 @@ class Trainer:
         if broken := [name for name, value in means.items() if not math.isfinite(value)]:
             raise UserError(
                 f"{', '.join(broken)} stopped being finite by update {self.updates}. "
-                "The last snapshot is from before that; try lower optimizer.rates in a new run."
+                "The last snapshot is from before that; try lower learning rates in a new run."
             )
         if reset:
             self._sums, self._summed = torch.zeros(()), 0

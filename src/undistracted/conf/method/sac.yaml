@@ -1,2 +1,2 @@
 # @package _global_
-suite: crafter
+learner: sac

@@ -1,0 +1,222 @@
+"""The SAC learner: a stochastic encoder, twin critics, an actor, and any auxiliary objectives."""
+
+import copy
+import math
+from typing import cast
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from undistracted.agents.base import Agent, Named, Policy, Update
+from undistracted.config import SAC as Settings
+from undistracted.config import Config
+from undistracted.models import objectives
+from undistracted.models.adam import Adam, descend
+from undistracted.models.augmentation import random_shift
+from undistracted.models.distributions import ActionSpace
+from undistracted.models.gaussian_vision import Gaussian, GaussianEncoder, Wide
+from undistracted.models.objectives import Auxiliary, Encoded
+from undistracted.models.soft_actor_critic import SquashedActor, TwinCritic
+
+
+def stack_frames(image: Tensor, is_first: Tensor, frames: int) -> Tensor:
+    """Stacks (T - frames + 1, B, H, W, 3 * frames), oldest first. An episode's first frame stands for earlier ones."""
+    steps, rows = (torch.arange(n, device=image.device) for n in is_first.shape)
+    began = (steps[:, None] * is_first).cummax(0).values[frames - 1 :]
+    sources = (torch.maximum(steps[i : i + len(began), None], began) * len(rows) + rows for i in range(frames))
+    chosen = [image.flatten(0, 1).index_select(0, source.flatten()) for source in sources]
+    return torch.cat(chosen, -1).unflatten(0, began.shape)
+
+
+def _latent(settings: Settings, distribution: Gaussian, generator: torch.Generator) -> Tensor:
+    return distribution.sample(generator) if settings.latent_noise else distribution.mean
+
+
+def _act(actor: SquashedActor, settings: Settings, features: Tensor, generator: torch.Generator) -> tuple[Tensor, ...]:
+    noise = torch.randn(len(features), actor.actions, generator=generator, device=features.device)
+    return actor(_latent(settings, actor.head(features), generator), noise)
+
+
+class SACPolicy(Policy):
+    trained: Tensor
+
+    def __init__(self, agent: "SAC", greedy: bool):
+        super().__init__(agent.actions)
+        self.trunk, self.actor, self.greedy = agent.encoder.trunk, agent.actor, greedy
+        self.settings, self.image_size = agent.settings, agent.config.env.image_size
+        self.register_buffer("trained", agent.trained)
+
+    def initial(self, count: int) -> Named:
+        shape = (count, self.image_size, self.image_size, 3 * self.settings.frames)
+        return super().initial(count) | {"stack": torch.zeros(shape, dtype=torch.uint8)}
+
+    def forward(self, inputs: Named, generator: torch.Generator) -> Named:
+        image, is_first = inputs["image"], inputs["is_first"][:, None, None, None]
+        following = torch.cat([inputs["stack"][..., 3:], image], -1)
+        stack = torch.where(is_first, image.tile(self.settings.frames), following)
+        if self.greedy:
+            latent = _latent(self.settings, self.actor.head(self.trunk(stack)), generator)
+            return {"stack": stack, "action": self.actor(latent, torch.zeros_like(inputs["action"]))[0]}
+        action, _ = _act(self.actor, self.settings, self.trunk(stack), generator)
+        uniform = super().forward(inputs, generator)["action"]
+        return {"stack": stack, "action": torch.where(self.trained, action, uniform)}
+
+
+class SAC(Agent):
+    trained: Tensor  # until the first update, actions are uniformly random
+    actor_metrics: Tensor  # of the latest actor step
+
+    def __init__(self, config: Config, actions: ActionSpace):
+        super().__init__(config, actions)
+        self.settings = settings = config.sac
+        self.phases, self.history = settings.actor_every, settings.frames - 1
+        self.encoder = GaussianEncoder(settings, config.env.image_size)
+        self.critic = TwinCritic(settings, actions.size)
+        self.actor = SquashedActor(settings, self.encoder.trunk.width, actions.size)
+        self.log_temperature = nn.Parameter(torch.tensor(math.log(settings.temperature)))
+        self.target_encoder = copy.deepcopy(self.encoder).requires_grad_(False)
+        self.target_critic = copy.deepcopy(self.critic).requires_grad_(False)
+        self.objectives, self.optimizers = nn.ModuleDict(), nn.ModuleDict()
+        for name, values in config.objectives.items():
+            self.objectives[name] = objectives.find(name)(objectives.settings(name, values), config, actions.size)
+        self.register_buffer("trained", torch.tensor(False))
+        self.register_buffer("actor_metrics", torch.zeros(2))
+
+    def _objectives(self) -> list[Auxiliary]:
+        return cast(list[Auxiliary], list(self.objectives.values()))
+
+    def _optimizers(self, prefix: str) -> list[Adam]:
+        return [cast(Adam, optimizer) for name, optimizer in self.optimizers.items() if name.startswith(prefix)]
+
+    def policy(self, greedy: bool = False) -> Policy:
+        return SACPolicy(self, greedy)
+
+    def updates_due(self, records: int, decisions: int) -> int:
+        """The random decisions' updates come in one burst."""
+        settings = self.settings
+        return int(decisions * settings.updates_per_decision) if decisions >= settings.random_decisions else 0
+
+    def critic_loss(self, step: Named, generator: torch.Generator) -> tuple[Tensor, Named]:
+        """Both critics against the soft one-step return. It trains the encoder too. A time limit bootstraps."""
+        settings = self.settings
+        with torch.no_grad():
+            action, log_prob = _act(self.actor, settings, self.encoder.trunk(step["next"]), generator)
+            following = self.target_critic(_latent(settings, self.target_encoder(step["next"]), generator), action)
+            value = following.amin(0) - self.log_temperature.exp() * log_prob
+            target = step["reward"] + settings.discount * ~step["is_terminal"] * value
+        posterior = self.encoder(step["stack"])
+        values = self.critic(_latent(settings, posterior, generator), step["action"])
+        with torch.no_grad():
+            metrics = {
+                "q": values.mean(),
+                "signal_to_noise": posterior.mean.var(0).sum() / (2 * posterior.log_std).exp().mean(0).sum(),
+                "latent_std_at_floor": (posterior.log_std < -0.95).float().mean(),
+            }
+        return (values - target).square().mean(-1).sum(), metrics
+
+    def actor_losses(self, stack: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
+        """The actor's loss, the temperature's, and the entropy, whose target is minus the action's size."""
+        with torch.no_grad():
+            features = self.encoder.trunk(stack)
+            latent = _latent(self.settings, self.encoder.head(features), generator)
+        action, log_prob = _act(self.actor, self.settings, features, generator)
+        temperature, entropy = self.log_temperature.exp(), -log_prob.detach().mean()
+        actor = (temperature.detach() * log_prob - self.critic(latent, action).amin(0)).mean()
+        return actor, temperature * (entropy + self.actions.size), entropy
+
+    def encode(self, stacks: Tensor, action: Tensor, target: nn.Module) -> Encoded:
+        with torch.no_grad():
+            following = target(stacks[1:])
+        return Encoded(stacks[:-1], action, self.encoder(stacks[:-1]), following)
+
+    def auxiliary_loss(self, seen: Encoded, generator: torch.Generator) -> tuple[Tensor, Named]:
+        weighted, metrics = [], dict[str, Tensor]()
+        for objective in self._objectives():
+            terms, own = objective.losses(seen, generator)
+            weighted += [getattr(objective.settings, name) * term for name, term in terms.items()]
+            metrics |= {f"loss/{name}": term for name, term in terms.items()} | own
+        return torch.stack(weighted).sum(), metrics
+
+    def update(self, window: Named, generator: torch.Generator, phase: int = 0) -> Update:
+        """SAC learns from the window's first transition, and the objectives from all of them."""
+        settings, first = self.settings, self.history
+        needed = slice(None if self.objectives else first + 2)
+        stacks = stack_frames(window["image"][needed], window["is_first"][needed], settings.frames)
+        stack, following = (random_shift(x[None], settings.shift, generator)[0] for x in stacks[:2])
+        step = {"stack": stack, "next": following, "action": window["action"][first]}
+        step |= {key: window[key][first + 1] for key in ("reward", "is_terminal")}
+
+        loss, metrics = self.critic_loss(step, generator)
+        descend(loss, *self._optimizers("critic"))
+        if phase == 0:
+            actor, temperature, entropy = self.actor_losses(stack, generator)
+            descend(actor + temperature, *self._optimizers("actor"))
+            self.actor_metrics.copy_(torch.stack([actor.detach(), entropy]))
+            _follow(self.target_critic, self.critic, settings.critic_tau)
+            _follow(self.target_encoder, self.encoder, settings.encoder_tau)
+        if self.objectives:
+            shifted = random_shift(stacks, settings.shift, generator)  # alike within a window, so motion is kept
+            seen = self.encode(shifted, window["action"][first:-1], self.target_encoder)
+            auxiliary, own = self.auxiliary_loss(seen, generator)
+            descend(auxiliary, *self._optimizers("auxiliary"))
+            metrics |= own
+        self.trained.fill_(True)
+        metrics |= dict(zip(("loss/actor", "actor_entropy"), self.actor_metrics.clone()))
+        metrics |= {"loss/critic": loss, "temperature": self.log_temperature.exp()}
+        return Update({name: value.detach() for name, value in metrics.items()}, {}, loss.detach())
+
+    def prepare(self, device: torch.device, dtype: torch.dtype) -> None:
+        self.to(device)
+        settings, encoder = self.settings, list(self.encoder.parameters())
+        self.optimizers["critic"] = Adam([*encoder, *self.critic.parameters()], settings.rate)
+        self.optimizers["actor"] = Adam(self.actor.parameters(), settings.rate)
+        self.optimizers["actor_temperature"] = Adam([self.log_temperature], settings.temperature_rate, beta1=0.5)
+        if self.objectives:  # the encoder has a second optimiser, with moments of its own
+            decays = dict.fromkeys([*encoder, *self.objectives.parameters()], 0.0)
+            for objective in self._objectives():
+                decays |= {w: decay for module, decay in objective.decays().items() for w in module.parameters()}
+            for i, decay in enumerate(sorted(set(decays.values()))):
+                weights = [weight for weight in decays if decays[weight] == decay]
+                self.optimizers[f"auxiliary_{i}"] = Adam(weights, settings.auxiliary_rate, decay=decay)
+        for module in self.modules():
+            if isinstance(module, Wide):
+                module.dtype = dtype
+
+    def weights(self) -> Named:
+        return {key: x for key, x in self.state_dict().items() if not key.startswith("optimizers.")}
+
+    def _windows(self, episode: Named, ends: Tensor, target: nn.Module) -> Encoded:
+        """The windows of one episode's (T, 1) records that end at these steps, as a batch."""
+        steps = ends + torch.arange(-self.config.replay.batch_length - self.history, 1)[:, None]
+        window = {key: x[steps.clamp(min=0), 0] for key, x in episode.items()}
+        stacks = stack_frames(window["image"], window["is_first"], self.settings.frames)
+        return self.encode(stacks, window["action"][self.history : -1], target)
+
+    def reconstruct(self, episode: Named, generator: torch.Generator) -> Named:
+        parts = []
+        for ends in torch.arange(len(episode["image"])).split(64) if self.objectives else ():
+            seen = self._windows(episode, ends, self.encoder)  # the decoder knows only this encoder's latents
+            parts.append({k: x for objective in self._objectives() for k, x in objective.pictures(seen).items()})
+        return {kind: torch.cat([part[kind] for part in parts])[:, None] for kind in (parts[0] if parts else ())}
+
+    def diagnose(self, episodes: list[Named], generator: torch.Generator) -> dict[str, float]:
+        """The effective rank of the latent means, and the objectives' diagnostics within single episodes."""
+        means, diagnostics, length = [], list[Named](), self.config.replay.batch_length
+        for episode in episodes:
+            ends = length + torch.randperm(len(episode["image"]) - length, generator=generator)
+            for i, batch in enumerate(ends[:256].split(self.config.replay.batch_size)):
+                seen = self._windows(episode, batch, self.target_encoder)
+                means.append(seen.posterior.mean[-1])
+                if self.objectives and i == 0:
+                    diagnostics.append(self.auxiliary_loss(seen, generator)[1])
+        latents = torch.cat(means)
+        shares = F.normalize(torch.linalg.svdvals(latents - latents.mean(0)), p=1, dim=0)
+        found = {"effective_rank": torch.special.entr(shares).sum().exp().item(), "stacks": len(latents)}
+        names = diagnostics[0] if diagnostics else ()
+        return found | {f"same_episode/{k}": torch.stack([x[k] for x in diagnostics]).mean().item() for k in names}
+
+
+@torch.no_grad()
+def _follow(target: nn.Module, source: nn.Module, tau: float) -> None:
+    torch._foreach_lerp_(list(target.parameters()), list(source.parameters()), tau)

@@ -1,0 +1,5 @@
+# @package _global_
+# CLUB alone would reward wrong predictions. So LTC still fits the transition model, and only the encoder loses it.
+defaults: [depre, _self_]
+objectives:
+  depre: {ltc_trains: transition, club_trains: encoder}

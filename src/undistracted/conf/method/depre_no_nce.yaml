@@ -1,0 +1,4 @@
+# @package _global_
+defaults: [depre, _self_]
+objectives:
+  depre: {nce: 0}

@@ -1,0 +1,78 @@
+"""Stock dm_control tasks from pixels, with their own scenery or a video behind the body."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from undistracted.config import Env
+from undistracted.envs.backgrounds import Backdrop
+from undistracted.envs.rendering import choose_renderer
+from undistracted.envs.tasks import Task
+
+EFFECTS = ("shadow", "reflection", "skybox")
+
+
+class Control(gym.Env):
+    """A step is one decision: it holds an action for `action_repeat` simulator steps and sums their rewards.
+
+    Episodes end only by their time limit, which truncates. With a video, `info` holds the body's `mask`
+    and the `clip` and `frame` behind it.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 20}
+    render_mode = "rgb_array"
+
+    def __init__(self, task: Task, settings: Env, backdrop: Backdrop | None = None, seed: int = 0):
+        choose_renderer()
+        from dm_control import mujoco, suite
+
+        self.settings, self.backdrop, size = settings, backdrop, settings.image_size
+        self.simulation = suite.load(*task.suite_name or ())
+        physics = self.simulation.physics
+        if backdrop:  # invisible, it casts no shadow and leaves the segmentation; contacts are unchanged
+            physics.named.model.geom_rgba[task.ground] = 0
+        frame = physics.model.vis.global_
+        frame.offwidth = frame.offheight = size
+        self.camera = mujoco.Camera(physics, size, size, camera_id=0, max_geom=100)
+        self.observation_space = gym.spaces.Box(0, 255, (size, size, 3), np.uint8)
+        self.action_space = gym.spaces.Box(-1, 1, self.simulation.action_spec().shape, seed=seed)
+        self._seed(seed)
+
+    def _seed(self, seed: int) -> None:
+        # Two streams, so that the background never alters a trajectory. The first is stock dm_control's.
+        self.simulation.task.random.seed(seed)
+        self._video_rng = np.random.default_rng(seed)
+
+    def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
+        super().reset(seed=seed)
+        if seed is not None:
+            self._seed(seed)
+        self.simulation.reset()
+        return self._observe(self.backdrop.reset(self._video_rng) if self.backdrop else None)
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict]:
+        rewards = []
+        for _ in range(self.settings.action_repeat):
+            step = self.simulation.step(action)
+            rewards.append(step.reward)
+            if step.last():
+                break
+        image, info = self._observe(self.backdrop.step() if self.backdrop else None)
+        return image, float(sum(rewards)), False, step.last(), info | {"env_steps": len(rewards)}
+
+    def _observe(self, video: np.ndarray | None) -> tuple[np.ndarray, dict[str, Any]]:
+        flags = {} if self.settings.effects else dict.fromkeys(EFFECTS, False)
+        self._image = self.camera.render(render_flag_overrides=flags).copy()
+        if video is None or self.backdrop is None:
+            return self._image, {}
+        # By segmentation, since a colour key erases cartpole's blue rails and keeps the black sky.
+        mask = self.camera.render(segmentation=True)[..., 0] >= 0
+        self._image = np.where(mask[..., None], self._image, video)
+        return self._image, {"mask": mask, "clip": self.backdrop.clip, "frame": self.backdrop.frame}
+
+    def render(self) -> Any:
+        return self._image.copy()
+
+    def close(self) -> None:
+        self.simulation.physics.free()

@@ -1,0 +1,56 @@
+"""Background videos: decoded once into a memory-mapped cache, and listed in a manifest with their hashes."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from undistracted.config import Videos
+from undistracted.envs import SPLITS
+from undistracted.envs.videos import folder, kinetics, samples
+from undistracted.envs.videos.decoding import Clip, cache_folder, is_cached, write_cached
+from undistracted.schema import UserError, to_dict
+
+
+def _digest(values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def prepare(settings: Videos, size: int) -> dict[str, Any]:
+    """The manifest of the two splits at this size. Whatever the cache lacks is fetched and decoded."""
+    own = settings.source == "folder"
+    files = [path for split in SPLITS for path in folder.listing(getattr(settings, split), split)] if own else []
+    stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_ctime_ns) for path in files]
+    path = cache_folder() / _digest([to_dict(settings), size, stamps]) / "manifest.json"
+    if path.exists() and is_cached((manifest := json.loads(path.read_bytes()))["train"] + manifest["test"]):
+        return manifest
+
+    clips: dict[str, list[Clip]] = {"train": [], "test": [], "skipped": []}
+    for split in SPLITS:
+        if own:
+            clips[split], skipped = folder.gather(getattr(settings, split), size, split)
+        elif settings.source == "kinetics":
+            clips[split], skipped = kinetics.gather(settings, size, split, clips["train"], path.parent)
+        else:
+            clips[split], skipped = samples.gather(settings, size, split), []
+        clips["skipped"] += skipped
+    names = {clip["sha256"]: clip["name"] for clip in clips["train"]}
+    if both := [(names[clip["sha256"]], clip["name"]) for clip in clips["test"] if clip["sha256"] in names]:
+        raise UserError("one video is in both splits: {!r} in videos.train and {!r} in videos.test".format(*both[0]))
+
+    digest = _digest([[clip["sha256"] for clip in clips[split]] for split in SPLITS])
+    manifest = {"source": settings.source, "image_size": size, "digest": digest} | clips
+    write_cached(path, lambda file: file.write(json.dumps(manifest).encode()))
+    print(describe(manifest), flush=True)
+    return manifest
+
+
+def describe(manifest: dict[str, Any]) -> str:
+    counts = f"{len(manifest['train'])} training and {len(manifest['test'])} test clips"
+    skipped = "".join(f"\n  {clip['split']}: {clip['name']!r}: {clip['reason']}" for clip in manifest["skipped"])
+    return f"Videos ({manifest['source']}): {counts}, {len(manifest['skipped'])} skipped{skipped}"
+
+
+def clip_paths(manifest: dict[str, Any], split: str) -> list[Path]:
+    """Each is a uint8 array (frames, size, size, 3) in NumPy's format."""
+    return [cache_folder() / clip["file"] for clip in manifest[split]]

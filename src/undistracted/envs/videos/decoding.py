@@ -1,0 +1,70 @@
+"""Video files to uint8 frames, and the cache that holds them."""
+
+import os
+import uuid
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import av
+import numpy as np
+import platformdirs
+
+MAX_FRAMES = 1000  # later frames are not read
+MAX_PIXELS = 8192 * 4352  # 8K; the decoder refuses larger frames
+CONTAINERS = "mov,matroska,avi,gif"  # others, such as playlists, could name further files or addresses
+
+Clip: TypeAlias = dict[str, Any]  # an entry of the manifest
+
+
+class Undecodable(Exception):
+    pass
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("UNDISTRACTED_CACHE") or platformdirs.user_cache_dir("undistracted")) / "videos"
+
+
+def write_cached(path: Path, write: Callable[[IO[bytes]], Any]) -> None:
+    """Atomically, and safely beside other runs that want the same file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            write(file)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def decode(file: IO[bytes], size: int | None) -> np.ndarray:
+    """Upright RGB frames (N, H, W, 3), area-averaged to `size` squared if that is given."""
+    try:
+        with av.open(file, "r", container_options={"format_whitelist": CONTAINERS}, metadata_errors="ignore") as video:
+            if not video.streams.video or video.streams.video[0].codec_context is None:
+                raise Undecodable("it has no video stream that can be read")
+            stream = video.streams.video[0]
+            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+            scaler, frames = av.video.reformatter.VideoReformatter(), []
+            for frame in islice(video.decode(stream), MAX_FRAMES):
+                pixels = scaler.reformat(frame, size, size, "rgb24", interpolation="AREA").to_ndarray()
+                frames.append(np.rot90(pixels, round(frame.rotation / 90)).copy())
+    except (av.FFmpegError, OSError) as error:
+        raise Undecodable(error.strerror) from None
+    if not frames:
+        raise Undecodable("it has no frames")
+    return np.stack(frames)
+
+
+def cached_clip(key: str, size: int, frames: Callable[[], np.ndarray]) -> Clip:
+    """The manifest's entry for the clip with this hash. `frames` is called only if it is not cached."""
+    path = cache_folder() / f"{key}-{size}.npy"
+    if not path.exists():
+        array = frames()
+        write_cached(path, lambda file: np.save(file, array))
+    return {"sha256": key, "file": path.name, "frames": len(np.load(path, mmap_mode="r"))}
+
+
+def is_cached(clips: list[Clip]) -> bool:
+    return all((cache_folder() / clip["file"]).exists() for clip in clips)

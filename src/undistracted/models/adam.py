@@ -1,0 +1,48 @@
+"""torch's fused Adam, with its state in buffers so that it is saved and moved with the agent."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+
+class Adam(nn.Module):
+    moments: Tensor
+    steps: Tensor
+
+    def __init__(self, weights: Iterable[nn.Parameter], rate: float, beta1: float = 0.9, decay: float = 0.0):
+        super().__init__()
+        self.weights, self.rate, self.beta1, self.decay = list(weights), rate, beta1, decay
+        sizes = [weight.numel() for weight in self.weights]
+        self.register_buffer("moments", self.weights[0].new_zeros(2, sum(sizes)))
+        self.register_buffer("steps", self.weights[0].new_zeros(len(sizes)))
+        self._moments = [[x.view_as(w) for x, w in zip(row.split(sizes), self.weights)] for row in self.moments]
+        self._steps = list(self.steps)
+
+    @torch.no_grad()
+    def step(self, gradients: list[Tensor]) -> None:
+        adam(
+            list(self.weights),
+            [gradient.contiguous() for gradient in gradients],
+            self._moments[0],
+            self._moments[1],
+            [],
+            self._steps,
+            fused=True,
+            amsgrad=False,
+            beta1=self.beta1,
+            beta2=0.999,
+            lr=self.rate,
+            weight_decay=self.decay,
+            eps=1e-8,
+            maximize=False,
+        )
+
+
+def descend(loss: Tensor, *optimizers: Adam) -> None:
+    """One step on the optimisers' weights. No other weight's gradient is computed."""
+    weights = [weight for optimizer in optimizers for weight in optimizer.weights]
+    gradients = dict(zip(weights, torch.autograd.grad(loss, weights, materialize_grads=True)))
+    for optimizer in optimizers:
+        optimizer.step([gradients[weight] for weight in optimizer.weights])

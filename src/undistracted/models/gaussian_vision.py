@@ -1,0 +1,121 @@
+"""The convolutional networks of the SAC learner: a stochastic encoder of frame stacks, and its decoder."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from undistracted.config import SAC
+from undistracted.models.layers import unfold_patches
+
+
+class Gaussian(NamedTuple):
+    mean: Tensor
+    log_std: Tensor
+
+    def sample(self, generator: torch.Generator) -> Tensor:
+        noise = torch.randn(self.mean.shape, generator=generator, device=self.mean.device)
+        return self.mean + self.log_std.exp() * noise
+
+
+def initialise(network: nn.Module) -> None:
+    """Orthogonal weights and zero biases. A convolution starts as its centre tap alone."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear):
+            nn.init.orthogonal_(layer.weight)
+        elif isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+            nn.init.orthogonal_(nn.init.zeros_(layer.weight).data[:, :, 1, 1], gain=2**0.5)
+        else:
+            continue
+        if layer.bias is not None:
+            nn.init.zeros_(layer.bias)
+
+
+class Wide(nn.Module):
+    """A network with enough arithmetic to be worth computing in low precision. Its weights stay float32."""
+
+    dtype = torch.float32
+
+    def lowered(self, x: Tensor) -> torch.autocast:
+        return torch.autocast(x.device.type, torch.bfloat16, self.dtype == torch.bfloat16, cache_enabled=False)
+
+
+class Trunk(Wide):
+    """uint8 stacks (..., H, W, 3 * frames) to flat features."""
+
+    def __init__(self, settings: SAC, image_size: int):
+        super().__init__()
+        layers: list[nn.Module] = []
+        for i, stride in enumerate(settings.strides):
+            layers += [nn.Conv2d(settings.channels if i else 3 * settings.frames, settings.channels, 3, stride)]
+            layers += [nn.ReLU(inplace=True)]
+        self.layers = nn.Sequential(*layers)
+        self.width = settings.channels * settings.sides(image_size)[-1] ** 2
+
+    def forward(self, stack: Tensor) -> Tensor:
+        with self.lowered(stack):
+            x = self.layers(stack.flatten(0, -4).permute(0, 3, 1, 2).to(self.dtype).div_(255))
+        return x.permute(0, 2, 3, 1).reshape(*stack.shape[:-3], -1)
+
+
+class GaussianHead(Wide):
+    """Features to a distribution over z, whose deviation lies between 1/e and e."""
+
+    def __init__(self, features: int, latent: int):
+        super().__init__()
+        self.linear, self.norm = nn.Linear(features, 2 * latent), nn.LayerNorm(2 * latent)
+
+    def forward(self, features: Tensor) -> Gaussian:
+        with self.lowered(features):
+            x = self.linear(features)
+        mean, spread = self.norm(x.float()).chunk(2, -1)
+        return Gaussian(mean, spread.tanh())
+
+
+class GaussianEncoder(nn.Module):
+    """p(z | o)."""
+
+    def __init__(self, settings: SAC, image_size: int):
+        super().__init__()
+        self.trunk = Trunk(settings, image_size)
+        self.head = GaussianHead(self.trunk.width, settings.latent)
+        initialise(self)
+
+    def forward(self, stack: Tensor) -> Gaussian:
+        return self.head(self.trunk(stack))
+
+
+class Deconv(nn.ConvTranspose2d):
+    """A transposed 3x3 convolution. At stride 2 it runs as the equal 2x2 convolution with four outputs per pixel,
+    which some CPUs do ten times faster."""
+
+    def forward(self, x: Tensor, output_size: object = None) -> Tensor:
+        if self.stride[0] == 1 or self.bias is None:
+            return super().forward(x)
+        taps = F.pad(self.weight, (0, 1, 0, 1)).view(self.in_channels, self.out_channels, 2, 2, 2, 2)
+        weight = taps.flip(2, 4).permute(3, 5, 1, 0, 2, 4).flatten(0, 2)
+        children = F.conv2d(x, weight, self.bias.repeat(4), padding=1).permute(0, 2, 3, 1)
+        side = 2 * x.shape[-1] + 1 + self.output_padding[0]
+        return unfold_patches(children, 2)[:, :side, :side].permute(0, 3, 1, 2)
+
+
+class StackDecoder(Wide):
+    """r(o | z): the trunk's mirror image. Pixels come out near [-0.5, 0.5]."""
+
+    def __init__(self, settings: SAC, image_size: int):
+        super().__init__()
+        sides, channels = settings.sides(image_size), settings.channels
+        self.grid = (sides[-1], sides[-1], channels)
+        self.linear = nn.Linear(settings.latent, channels * sides[-1] ** 2)
+        layers: list[nn.Module] = []
+        for i, stride in reversed(list(enumerate(settings.strides))):
+            outputs, uncovered = channels if i else 3 * settings.frames, (sides[i] - 3) % stride
+            layers += [nn.ReLU(), Deconv(channels, outputs, 3, stride, output_padding=uncovered)]
+        self.layers = nn.Sequential(*layers)
+        initialise(self)
+
+    def forward(self, latent: Tensor) -> Tensor:
+        with self.lowered(latent):
+            x = self.layers(self.linear(latent).view(-1, *self.grid).permute(0, 3, 1, 2))
+        return x.permute(0, 2, 3, 1).unflatten(0, latent.shape[:-1]).float()
