@@ -76,8 +76,10 @@ def _head(labels: dict[str, str], before: list[Clip], goal: int, size: int, url:
                     skipped.append({"name": name, "reason": str(error)})
             if len(clips) == min(PER_PART, goal - len(before)) or number == MEMBERS_PER_PART:
                 break
-        else:
-            response.read()  # raises if the connection broke, which tarfile can take for the archive's end
+        else:  # tarfile can take a broken connection for the archive's end
+            response.read()
+            if response.length:
+                raise http.client.IncompleteRead(b"", response.length)
     return clips, skipped
 
 
