@@ -60,7 +60,8 @@ def compose(settings: dict[str, Any]) -> Config:
     tree = copy.deepcopy(_groups(**chosen))
     try:
         for key, value in settings.items():
-            OmegaConf.update(tree, key, value, force_add=True)
+            literal = key in AS_TYPED and isinstance(value, str)
+            OmegaConf.update(tree, key, value.replace("${", r"\${") if literal else value, force_add=True)
         values: Any = OmegaConf.to_container(tree, resolve=True)
     except OmegaConfBaseException as error:
         raise UserError(str(error)) from None

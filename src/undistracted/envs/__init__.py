@@ -40,6 +40,8 @@ def make_env(
 
         if (background, env.action_repeat) != ("standard", 1):
             raise UserError("Crafter has only the standard background, and no action repeat")
+        if env.image_size < 32:
+            raise UserError("env.image_size must be at least 32 for Crafter to draw its inventory")
         return Crafter(seed, env.image_size)
 
     from undistracted.envs.backgrounds import Backdrop

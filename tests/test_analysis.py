@@ -1,0 +1,159 @@
+"""Scores, statistics and tables against values worked out by hand."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from undistracted.analysis import depre, dreamer_cdp, published
+from undistracted.analysis.crafter_scores import ACHIEVEMENTS
+from undistracted.analysis.statistics import interval, welch
+from undistracted.analysis.study import Study
+from undistracted.analysis.tables import table
+from undistracted.cli import main
+from undistracted.pipeline.plan import write_plan
+from undistracted.records import read_config, write_config, write_json
+
+
+def episode(unlocked, length=100, reward=1.0):
+    return {"length": length, "reward": reward} | {
+        f"achievement_{name}": 3 * (i < unlocked) for i, name in enumerate(ACHIEVEMENTS)
+    }
+
+
+def lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+@pytest.fixture
+def score(tmp_path, capsys):
+    def run(*texts, options=()):
+        paths = [tmp_path / f"{i}.jsonl" for i in range(len(texts))]
+        for path, text in zip(paths, texts):
+            path.write_bytes(text.encode())
+        main(["score", *map(str, paths), "--json", *options])
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def test_the_achievements_are_crafters():
+    import crafter
+
+    assert sorted(ACHIEVEMENTS) == sorted(crafter.constants.achievements)
+
+
+def test_seeds_are_scored_apart_and_the_episode_across_the_budget_is_left_out(score):
+    first, second = lines([episode(22), episode(11), episode(0)]), lines([episode(0), episode(0)])
+    expected = (101 * 51) ** 0.5 - 1  # eleven achievements at 100% and eleven at 50%
+    result = score(first, second, options=["--budget", "299"])
+    assert result["scores"] == pytest.approx([expected, 0])
+    assert (result["score_mean"], result["score_std"]) == pytest.approx((expected / 2, expected / 2))
+
+
+def test_logs_as_others_write_them(score):
+    clean = lines([episode(3), episode(5)])
+    untidy = "\ufeff" + lines([episode(3) | {"note": "x"}]).replace("\n", "\r\n\r\n") + lines([episode(5)])
+    assert score(untidy + '{"length": 1') == score(clean) == score(clean.rstrip())
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no episode"),
+        (lines([{"length": 1, "reward": 0}]), "not a Crafter log"),
+        (lines([episode(1), {"length": 1, "reward": 0}]), "episode 2: 'achievement_"),
+        ("length,reward\n", "line 1: expected one JSON object"),
+    ],
+)
+def test_a_wrong_log_is_named(score, text, message):
+    with pytest.raises(SystemExit, match=message):
+        score(text)
+
+
+def test_welch_and_the_interval():
+    test = welch([1, 2, 3], [4, 5, 6])  # t = -3.674 with 4 degrees of freedom
+    assert (test.difference, test.p, test.high) == pytest.approx((-3, 0.02131, -3 + 2.776 * (2 / 3) ** 0.5), rel=1e-3)
+    assert welch([1], [2, 3]) is None
+    half = interval(pd.DataFrame([[1, 2, 3], [1, np.nan, np.nan]]))
+    assert half[0] == pytest.approx(4.303 / 3**0.5, rel=1e-3)
+    assert np.isnan(half[1])
+
+
+def test_cells_stay_text():
+    made = table("T", "n", [{"a": "=1+1", "b": "<b>x_y|z", "c": "-1.5"}])
+    assert made.csv().splitlines()[1] == "'=1+1,<b>x_y|z,-1.5,n"
+    assert "<b>x" not in made.html()
+    assert r"\<b>x_y\|z" in made.markdown()
+    assert r"x\_y" in made.latex()
+
+
+def test_flagged_cells_repeat_another():
+    cells = [cell for row in published.CONTROL.values() for cell in row]
+    repeated = {cell for cell in cells if cells.count(cell) > 1} - {(0, 0)}
+    flagged = {published.CONTROL[name][i] for name, columns in published.CONTROL_REPEATS.items() for i in columns}
+    assert flagged == repeated | {(237, 411), (237, 334)}
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """The workstation plan, with made-up records for a few of its runs."""
+    root = tmp_path_factory.mktemp("study")
+    params = (Path(__file__).parents[1] / "params.yaml").read_text().replace("study: *quick", "study: *workstation")
+    (root / "params.yaml").write_text(params)
+    folder = write_plan(root / "params.yaml", root).parent
+
+    def record(name, episodes=(), returns=None):
+        run, evaluation = folder / "runs" / name, folder / "evaluation" / name
+        run.mkdir(parents=True)
+        evaluation.mkdir(parents=True)
+        write_config(run / "config.yaml", read_config(folder / "plan" / f"{name}.yaml"))
+        write_json(run / "run.json", {"format": 1})
+        (run / "stats.jsonl").write_text(lines(episodes))
+        curve = [{"env_steps": 20_000, "split": split, "returns": x} for split, x in (returns or {}).items()]
+        (run / "evaluations.jsonl").write_text(lines(curve))
+        write_json(evaluation / "evaluation.json", {"returns": returns or {}})
+
+    for seed, (unlocked, test) in enumerate([(0, 1000), (22, 0), (22, 0)]):
+        record(f"crafter-dreamer_cdp-{seed}", [episode(unlocked, 90_000, 9), episode(unlocked, 90_000, seed)])
+        record(f"crafter-dreamer_v3-{seed}", [episode(0)])
+        record(f"cartpole_swingup-natural-depre-{seed}", returns={"test": [test, test], "train": [5, 9]})
+    return Study(folder)
+
+
+def test_crafter_tables(study):
+    rows = dreamer_cdp.table_2(study).cells.set_index("Method")
+    ours = rows.loc["Dreamer-CDP"]
+    assert list(ours[:4]) == ["16.2 ± 2.1", "9.8 ± 0.4", "66.7 ± 47.1", "1.0 ± 0.8"]
+    assert ours["Our t-test against DreamerV3"].startswith("p = 0.18; difference 66.7")  # t = 2, 2 degrees of freedom
+    assert rows.loc["MuDreamer (reimplemented)", "Our score (%)"] == "not run"
+    uses = dreamer_cdp.table_1(study).cells.iloc[:, 1:].eq("yes").astype(int).to_numpy().tolist()
+    assert uses == [[0, 1, 1, 1], [1, 1, 1, 0], [1, 1, 0, 1], [1, 1, 1, 1]]
+
+
+def test_control_tables_and_curves(study):
+    table_1 = depre.table_1(study)
+    ours = table_1.cells.set_index(["Method", "Source"]).loc["DePre", "ours"]
+    assert (ours["Cartpole Swingup, natural"], ours["Cheetah Run, natural"]) == ("333 ± 577", "not run")
+    assert "seeds 0, 1, 2; stand-in videos, not Kinetics. Not the paper's protocol." in table_1.note
+    assert list(depre.ablation_table(study).cells.iloc[0, 2:]) == ["333 ± 577", "7 ± 0", "1000, 0, 0"]
+    band, line = (trace for trace in depre.curves_figure(study, "natural").data if trace.name == "DePre")
+    assert (*line.y, *band.y) == pytest.approx([333.3, 333.3 + 1434.2, 333.3 - 1434.2], abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("modules", "absent"),
+    [
+        ("analysis.report, undistracted.analysis.depre, undistracted.analysis.dreamer_cdp", "torch"),
+        ("evaluation, undistracted.training.loop, undistracted.cli", "plotly dvc papermill undistracted.analysis"),
+        ("agents", "hydra gymnasium undistracted.training"),
+    ],
+)
+def test_imports_point_one_way(modules, absent):
+    code = f"import sys, undistracted.{modules}; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not set(absent.split()) & set(loaded)

@@ -1,0 +1,100 @@
+"""The whole pipeline at a tiny size, through DVC, in a copy of the project whose path has a space."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import TINY, TINY_SAC
+from ruamel.yaml import YAML
+
+ROOT = Path(__file__).parents[1]
+CRAFTER = TINY | {
+    "env.image_size": 32,
+    "env_steps": 700,
+    "log_every": 300,
+    "replay.train_ratio": 0.2,
+    "viewer_steps": 1,
+}
+CONTROL = {"sac": TINY_SAC["sac"], "env": {"image_size": 16, "action_repeat": 50}, "env_steps": 2000}
+CONTROL |= {"evaluation.every": 1000, "replay.batch_size": 4}
+ONCE = {"seeds": [0], "evaluation_episodes": 1}
+
+
+class Project:
+    def __init__(self, folder):
+        self.folder, self.results = folder, folder / "results/quick"
+        for name in ("src", "notebooks", "videos", ".dvc/plots"):
+            shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", "*.mp4"))
+        for name in ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"):
+            shutil.copy(ROOT / name, folder / name)
+        self.params = YAML().load(ROOT / "params.yaml")
+        self.study = self.params["study"]
+        self.study["videos"]["clips"] = 2
+        self.study["crafter"] = {"tasks": ["crafter"], "variants": ["dreamer_cdp"], "set": CRAFTER} | ONCE
+        self.study["control"] = {"tasks": ["cheetah_run-random"], "variants": ["depre"], "set": CONTROL} | ONCE
+        self.study["ablation"]["tasks"] = []
+        self.run("git", "init", "-q")
+
+    def run(self, *command, succeeds=True):
+        environment = os.environ | {
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+            "PYTHONPATH": str(self.folder / "src"),
+            "DVC_SITE_CACHE_DIR": str(self.folder.parent / "site"),
+        }
+        environment |= {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+        result = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)
+        assert (result.returncode == 0) == succeeds, result.stdout + result.stderr
+        return result.stdout + result.stderr
+
+    def repro(self, **options):
+        """The stages that ran."""
+        YAML().dump(self.params, self.folder / "params.yaml")
+        self.output = self.run("dvc", "repro", **options)
+        return set(re.findall(r"Running stage '(.*)'", self.output))
+
+
+@pytest.mark.usefixtures("renderer")
+def test_the_pipeline_builds_everything_and_then_only_what_changed(tmp_path):
+    project = Project(tmp_path / "my project")
+    results, study = project.results, project.study
+    assert len(project.repro()) == 7
+    assert re.search(r"100% +step 2,000 .* left", project.output)
+    figures = {path.stem for path in (results / "figures").glob("*.html")}
+    assert figures >= {f"depre_figure_{i}" for i in range(1, 8)} | {"cdp_figure_1c", "cdp_figure_a1", "cdp_figure_a2"}
+    assert {path.suffix for path in (results / "tables").glob("cdp_table_2.*")} == {".csv", ".md", ".tex"}
+    page = (results / "index.html").read_text("utf-8")
+    assert all(f'id="{name}"' in page for name in figures)
+    assert "<script src" not in page
+    assert "stand-in videos, not Kinetics" in (results / "tables/depre_table_1.md").read_text("utf-8")
+    assert "crafter.dreamer_cdp.score" in project.run("dvc", "metrics", "show", "--md")
+    assert "cheetah_run-random" in project.run("dvc", "plots", "show", "--json")
+    project.run("undistracted", "notebook", "notebooks/explore.ipynb", "explored.ipynb", "ablation=dreamer_cdp")
+
+    assert project.repro() == set()
+
+    with (project.folder / "src/undistracted/analysis/style.py").open("a") as file:
+        file.write("WIDTH = 900\n")
+    assert project.repro() == {"figures"}
+
+    study["crafter"]["set"]["network"] = TINY["network"] | {"dter": 8}
+    assert project.repro(succeeds=False) == {"plan"}
+    assert "unknown key 'dter'; did you mean 'deter'?" in project.output
+    study["crafter"]["set"]["network"] = TINY["network"]
+
+    study["crafter"]["variants"].append("cdp_one_rate")
+    added = {f"{stage}_crafter@crafter-cdp_one_rate-0" for stage in ("train", "evaluate")}
+    assert project.repro() == {"plan", "figures"} | added
+
+    project.run("git", "add", ".")
+    project.run("git", "commit", "-qm", "results")
+    output = project.run(
+        "dvc", "exp", "run", "-S", "study.crafter.variants=[dreamer_cdp]", "-S", "study.crafter.seeds=[1]"
+    )
+    assert re.findall(r"Running stage '(train.*)'", output) == ["train_crafter@crafter-dreamer_cdp-1"]
+    assert list(json.loads((results / "metrics.json").read_text())["crafter"]) == ["dreamer_cdp"]
+    assert "seed 1." in (results / "tables/crafter_runs.md").read_text("utf-8")  # dropped runs are still on disk
