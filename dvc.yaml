@@ -1,18 +1,19 @@
 # plan -> videos -> train (one per run) -> evaluate -> figures. Edit params.yaml, not this file.
 vars:
   - tool: env PATH=".venv/bin:$PATH" undistracted  # also works when .venv is not activated
+  - code: src/undistracted
 
 stages:
   plan:
     cmd: ${tool} plan
     deps:
       - params.yaml
-      - src/undistracted/conf
-      - src/undistracted/config.py
-      - src/undistracted/compose.py
-      - src/undistracted/envs/tasks.py
-      - src/undistracted/models/objectives
-      - src/undistracted/pipeline
+      - ${code}/conf
+      - ${code}/config.py
+      - ${code}/compose.py
+      - ${code}/envs/tasks.py
+      - ${code}/models/objectives
+      - ${code}/pipeline
     outs:
       - results/${study.name}/plan
 
@@ -25,8 +26,8 @@ stages:
       - ${study.videos.train}
       - ${study.videos.test}
       - notebooks/videos.ipynb
-      - src/undistracted/envs/videos
-      - src/undistracted/pipeline/videos.py
+      - ${code}/envs/videos
+      - ${code}/pipeline/videos.py
     outs:
       - results/${study.name}/videos
 
@@ -41,13 +42,13 @@ stages:
     deps:
       - results/${study.name}/plan/${key}.yaml
       - notebooks/train.ipynb
-      - src/undistracted/agents
-      - src/undistracted/envs
-      - src/undistracted/models
-      - src/undistracted/training
-      - src/undistracted/config.py
-      - src/undistracted/records.py
-      - src/undistracted/schema.py
+      - ${code}/agents
+      - ${code}/envs
+      - ${code}/models
+      - ${code}/training
+      - ${code}/config.py
+      - ${code}/records.py
+      - ${code}/schema.py
     outs:
       - results/${study.name}/runs/${key}
 
@@ -61,13 +62,13 @@ stages:
       - results/${study.name}/videos
       - results/${study.name}/plan/${key}.yaml
       - notebooks/train.ipynb
-      - src/undistracted/agents
-      - src/undistracted/envs
-      - src/undistracted/models
-      - src/undistracted/training
-      - src/undistracted/config.py
-      - src/undistracted/records.py
-      - src/undistracted/schema.py
+      - ${code}/agents
+      - ${code}/envs
+      - ${code}/models
+      - ${code}/training
+      - ${code}/config.py
+      - ${code}/records.py
+      - ${code}/schema.py
 
   train_ablation:
     <<: *train_with_videos
@@ -86,7 +87,7 @@ stages:
       - results/${study.name}/plan/${key}.json
       - results/${study.name}/runs/${key}
       - notebooks/evaluate.ipynb
-      - src/undistracted/evaluation.py
+      - ${code}/evaluation.py
     outs:
       - results/${study.name}/evaluation/${key}
 
@@ -108,7 +109,7 @@ stages:
       - results/${study.name}/runs
       - results/${study.name}/evaluation
       - notebooks/figures.ipynb
-      - src/undistracted/analysis
+      - ${code}/analysis
     outs:
       - results/${study.name}/figures
       - results/${study.name}/tables

@@ -1,45 +1,18 @@
 """DreamerV3 against an independent implementation. Optional: `pip install sheeprl==0.8.4`."""
 
-import gymnasium as gym
-import hydra
 import pytest
 import torch
 from helpers import CONTINUOUS, DISCRETE, losses, make_agent, make_window, relative_error, seeded, tiny
-from omegaconf import OmegaConf
 
 from undistracted.config import Optimizer
 from undistracted.models.distributions import Normal, draw
 from undistracted.models.optimizer import LaProp
 
 peer = pytest.importorskip("sheeprl.algos.dreamer_v3_5.dreamer_v3_5")
+adapter = pytest.importorskip("undistracted.benchmark.peer")
 
 DETER, SIDE, CHANNELS, BLOCKS = 32, 4, 16, 8
 CONFIG = {"env__image_size": 64, "network__depth": CHANNELS // 4, "behavior__horizon": 15}
-
-
-def build_peer(config, actions):
-    from lightning.fabric import Fabric
-    from sheeprl.utils.utils import dotdict
-
-    network, model = config.network, "algo.world_model"
-    overrides = [
-        "exp=dreamer_v3_5",
-        "env=dummy",
-        "algo.actor.unimix=0",  # the official code lists 1% but never applies it
-        f"algo.dense_units={network.units}",
-        f"algo.cnn_channels_multiplier={network.depth}",
-        f"{model}.discrete_size={network.classes}",
-        f"{model}.stochastic_size={network.latents}",
-        f"{model}.kl_free_nats={config.losses.free_nats}",
-        f"{model}.recurrent_model.recurrent_state_size={network.deter}",
-        f"{model}.recurrent_model.hidden_size={network.hidden}",
-    ]
-    with hydra.initialize_config_module("sheeprl.configs", version_base="1.3"):
-        cfg = dotdict({"algo": OmegaConf.to_container(hydra.compose("config", overrides).algo, resolve=True)})
-    cfg.env, cfg.fabric = dotdict(num_envs=1), dotdict(precision="32-true")
-    fabric = Fabric(accelerator="cpu")
-    space = gym.spaces.Dict(rgb=gym.spaces.Box(0, 255, (3, 64, 64)))
-    return fabric, cfg, *peer.build_agent(fabric, [actions.size], not actions.discrete, cfg, space)[:4]
 
 
 def translate(ours):
@@ -102,7 +75,7 @@ def test_losses_and_gradients_agree(actions, free_nats, monkeypatch):
     _, terms, scales, _ = losses(agent, window)
     sum(scales[name] * term.mean() for name, term in terms.items()).backward()
 
-    fabric, cfg, world, actor, critic, slow_critic = build_peer(config, actions)
+    fabric, cfg, world, actor, critic, slow_critic = adapter.build(config, actions, "cpu", "32-true")
     weights, head = translate(agent.state_dict())
     theirs = [*world.parameters(), *actor.parameters(), *critic.parameters()]
     slow = zip(slow_critic.parameters(), head("behavior.slow_critic.network", 3), strict=True)
@@ -128,10 +101,7 @@ def test_losses_and_gradients_agree(actions, free_nats, monkeypatch):
     class Log(dict):
         disabled, update = False, dict.__setitem__
 
-    flags = {"is_first": "is_first", "terminated": "is_terminal", "truncated": "is_last", "rewards": "reward"}
-    data = {theirs: window[ours][..., None].float() for theirs, ours in flags.items()}
-    data |= {"rgb": window["image"].movedim(-1, 2), "actions": window["action"]}
-    data |= {key: window[key] for key in ("deter", "stoch")}
+    data = adapter.batch(window)
     moments, log = peer.Moments(0.99, 1.0, 0.05, 0.95), Log(used=True)
     moments.high.fill_(3)
     optimizer = fabric.setup_optimizers(torch.optim.SGD(theirs, lr=0))

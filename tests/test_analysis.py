@@ -105,7 +105,8 @@ def study(tmp_path_factory):
     root = tmp_path_factory.mktemp("study")
     params = (Path(__file__).parents[1] / "params.yaml").read_text().replace("study: *quick", "study: *workstation")
     (root / "params.yaml").write_text(params)
-    folder = write_plan(root / "params.yaml", root).parent
+    write_plan(root / "params.yaml", root)
+    folder = root / "workstation"
 
     def record(name, episodes=(), returns=None):
         run, evaluation = folder / "runs" / name, folder / "evaluation" / name

@@ -125,7 +125,7 @@ def test_every_method_composes_and_reads_back(scale, tmp_path):
         for task in ("cartpole_swingup", "crafter")[: 1 if method.startswith(("sac", "depre")) else 2]:
             config = compose({"method": method, "task": task, "scale": scale})
             write_config(tmp_path / "config.yaml", config)
-            assert read_config(tmp_path / "config.yaml") == config
+            assert repr(read_config(tmp_path / "config.yaml")) == repr(config)
 
 
 def test_what_makes_a_run_another_run(tmp_path):

@@ -1,4 +1,4 @@
-"""The whole pipeline at a tiny size, through DVC, in a copy of the project whose path has a space."""
+"""The whole pipeline at a tiny size, through DVC, in a new project whose path has a space."""
 
 import json
 import os
@@ -11,6 +11,9 @@ from pathlib import Path
 import pytest
 from helpers import TINY, TINY_SAC
 from ruamel.yaml import YAML
+
+from undistracted.pipeline.project import init
+from undistracted.schema import UserError
 
 ROOT = Path(__file__).parents[1]
 CRAFTER = TINY | {
@@ -28,22 +31,24 @@ ONCE = {"seeds": [0], "evaluation_episodes": 1}
 class Project:
     def __init__(self, folder):
         self.folder, self.results = folder, folder / "results/quick"
-        for name in ("src", "notebooks", "videos", ".dvc/plots"):
-            shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", "*.mp4"))
-        for name in ("dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"):
-            shutil.copy(ROOT / name, folder / name)
+        self.code = folder.parent / "installed"
+        shutil.copytree(ROOT / "src", self.code, ignore=shutil.ignore_patterns("__pycache__"))
+        init(folder)
+        pipeline = (folder / "dvc.yaml").read_text()  # point it at a copy of the code, which the test will edit
+        (folder / "dvc.yaml").write_text(pipeline.replace(str(ROOT / "src"), str(self.code)))
         self.params = YAML().load(ROOT / "params.yaml")
         self.study = self.params["study"]
         self.study["videos"]["clips"] = 2
         self.study["crafter"] = {"tasks": ["crafter"], "variants": ["dreamer_cdp"], "set": CRAFTER} | ONCE
         self.study["control"] = {"tasks": ["cheetah_run-random"], "variants": ["depre"], "set": CONTROL} | ONCE
-        self.study["ablation"]["tasks"] = []
-        self.run("git", "init", "-q")
+        self.study["ablation"] = {"tasks": ["cue"], "variants": ["random"], "set": {"env_steps": 80}} | ONCE
+        self.params["task_names"] = {"cue": "own_task:Cue-v0"}
+        (self.code / "own_task.py").write_text("import gymnasium, helpers; gymnasium.register('Cue-v0', helpers.Cue)")
 
     def run(self, *command, succeeds=True):
         environment = os.environ | {
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
-            "PYTHONPATH": str(self.folder / "src"),
+            "PYTHONPATH": os.pathsep.join([str(self.code), str(ROOT / "tests")]),
             "DVC_SITE_CACHE_DIR": str(self.folder.parent / "site"),
         }
         environment |= {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
@@ -62,11 +67,12 @@ class Project:
 def test_the_pipeline_builds_everything_and_then_only_what_changed(tmp_path):
     project = Project(tmp_path / "my project")
     results, study = project.results, project.study
-    assert len(project.repro()) == 7
+    assert len(project.repro()) == 9
     assert re.search(r"100% +step 2,000 .* left", project.output)
     figures = {path.stem for path in (results / "figures").glob("*.html")}
     assert figures >= {f"depre_figure_{i}" for i in range(1, 8)} | {"cdp_figure_1c", "cdp_figure_a1", "cdp_figure_a2"}
     assert {path.suffix for path in (results / "tables").glob("cdp_table_2.*")} == {".csv", ".md", ".tex"}
+    assert "other_task_1" in figures
     page = (results / "index.html").read_text("utf-8")
     assert all(f'id="{name}"' in page for name in figures)
     assert "<script src" not in page
@@ -77,7 +83,7 @@ def test_the_pipeline_builds_everything_and_then_only_what_changed(tmp_path):
 
     assert project.repro() == set()
 
-    with (project.folder / "src/undistracted/analysis/style.py").open("a") as file:
+    with (project.code / "undistracted/analysis/style.py").open("a") as file:
         file.write("WIDTH = 900\n")
     assert project.repro() == {"figures"}
 
@@ -98,3 +104,10 @@ def test_the_pipeline_builds_everything_and_then_only_what_changed(tmp_path):
     assert re.findall(r"Running stage '(train.*)'", output) == ["train_crafter@crafter-dreamer_cdp-1"]
     assert list(json.loads((results / "metrics.json").read_text())["crafter"]) == ["dreamer_cdp"]
     assert "seed 1." in (results / "tables/crafter_runs.md").read_text("utf-8")  # dropped runs are still on disk
+
+
+def test_init_overwrites_nothing(tmp_path):
+    (tmp_path / "params.yaml").write_text("mine")
+    with pytest.raises(UserError, match="already holds params.yaml"):
+        init(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]

@@ -108,7 +108,7 @@ def test_seeds_differ_and_the_viewer_changes_nothing_else(tmp_path):
 def test_a_folder_is_never_overwritten(tmp_path):
     run = tmp_path / "run"
     train(short(), run, Cue)
-    written = {path: path.read_bytes() for path in run.iterdir() if path.name != ".lock"}
+    written = {path: path.read_bytes() for path in run.rglob("*.*") if path.name != ".lock"}
     train(short(runtime__threads=1), run, Cue)
     with pytest.raises(UserError, match=r"seed \(0 there, 1 now\)"):
         train(short(seed=1), run, Cue)
@@ -116,13 +116,13 @@ def test_a_folder_is_never_overwritten(tmp_path):
         train(short(env_steps=50), run, Cue)
     with filelock.FileLock(run / ".lock"), pytest.raises(UserError, match="another process"):
         train(short(env_steps=200), run, Cue)
-    (run / "snapshot.zip").write_bytes(written[run / "snapshot.zip"][:-100])
-    with pytest.raises(UserError, match="snapshot.zip is damaged"):
+    (run / "snapshot/state.zip").write_bytes(written[run / "snapshot/state.zip"][:-100])
+    with pytest.raises(UserError, match="state.zip is damaged"):
         train(short(env_steps=200), run, Cue)
-    (run / "snapshot.zip").unlink()
-    with pytest.raises(UserError, match="no snapshot.zip"):
+    (run / "snapshot/state.zip").unlink()
+    with pytest.raises(UserError, match="no snapshot/state.zip"):
         train(short(env_steps=200), run, Cue)
-    assert all(path.read_bytes() == data for path, data in written.items() if path.name != "snapshot.zip")
+    assert all(path.read_bytes() == data for path, data in written.items() if path.name != "state.zip")
 
     (tmp_path / "stats.jsonl").write_text("someone else's")
     with pytest.raises(UserError, match="not a run folder"):
@@ -136,10 +136,10 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_snapshot(tmp_path):
             return image, float("nan"), *rest
 
     train(short(), tmp_path, Cue)
-    snapshot = (tmp_path / "snapshot.zip").read_bytes()
+    snapshot = (tmp_path / "snapshot/state.zip").read_bytes()
     with pytest.raises(UserError, match="loss/rew.* stopped being finite"):
         train(short(env_steps=400), tmp_path, Broken)
-    assert (tmp_path / "snapshot.zip").read_bytes() == snapshot
+    assert (tmp_path / "snapshot/state.zip").read_bytes() == snapshot
 
 
 def test_a_loaded_run_has_float32_weights_and_plays(tmp_path):

@@ -16,8 +16,7 @@ def _train(args: argparse.Namespace) -> None:
     settings = parse_overrides(args.overrides)
     folder = settings.pop("out", None)
     config = compose(settings)
-    default = f"results/runs/{config.task}-{config.background}-{config.method}-{config.scale}-{config.seed}"
-    print(f"The run is in {train(config, Path(folder or default).expanduser()).folder}")
+    print(f"The run is in {train(config, Path(folder or f'results/runs/{config.name}').expanduser()).folder}")
 
 
 def _score(args: argparse.Namespace) -> None:
@@ -27,16 +26,43 @@ def _score(args: argparse.Namespace) -> None:
 
 
 def _bench(args: argparse.Namespace) -> None:
-    from undistracted.bench import bench
+    from undistracted.benchmark.measure import bench
     from undistracted.compose import compose, parse_overrides
 
     _show(bench(compose({"scale": "paper"} | parse_overrides(args.overrides)), args.seconds), args.json)
 
 
 def _plan(args: argparse.Namespace) -> None:
+    from undistracted.benchmark.cost import forecast
     from undistracted.pipeline.plan import write_plan
 
-    write_plan(args.params, args.results)
+    print(forecast(write_plan(args.params, args.results)))
+
+
+def _launch(args: argparse.Namespace) -> None:
+    from undistracted.compose import parse_overrides
+    from undistracted.pipeline import launch
+
+    jobs = launch.jobs_of(args.params)
+    if args.slurm is None:
+        launch.launch_here(jobs, args.jobs)
+    else:
+        launch.launch_on_slurm(jobs, parse_overrides(args.slurm))
+    print(launch.status_table(jobs))
+    if failed := [job.name for job in jobs if job.progress()[0] == "failed"]:
+        raise UserError(f"{', '.join(failed)} failed. The same command tries again.")
+
+
+def _status(args: argparse.Namespace) -> None:
+    from undistracted.pipeline import launch
+
+    print(launch.status_table(launch.jobs_of(args.params)))
+
+
+def _init(args: argparse.Namespace) -> None:
+    from undistracted.pipeline.project import init
+
+    init(args.folder)
 
 
 def _notebook(args: argparse.Namespace) -> None:
@@ -54,7 +80,9 @@ def _show(values: dict[str, Any], as_json: bool) -> None:
     print(json.dumps(values) if as_json else "\n".join(f"{k:22} {text(v)}" for k, v in values.items()))
 
 
-def _steps(text: str) -> int:
+def _count(text: str) -> int:
+    if not 1 <= float(text) < float("inf"):
+        raise argparse.ArgumentTypeError("should be 1 or more")
     return int(float(text))
 
 
@@ -71,7 +99,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="method, task, scale, seed, out, ...")
     sub = command(_score, "The Crafter score of any implementation's logs.")
     sub.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a stats.jsonl or folder per seed")
-    sub.add_argument("--budget", type=_steps, default=1_000_000, help="steps to score (default: 1e6)")
+    sub.add_argument("--budget", type=_count, default=1_000_000, help="steps to score (default: 1e6)")
     sub.add_argument("--json", action="store_true")
     sub = command(_bench, "Time updates, acting and environments, by default with the paper's batch.")
     sub.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="method, size, runtime.device, ...")
@@ -80,6 +108,15 @@ def _parser() -> argparse.ArgumentParser:
     sub = command(_plan, "Check params.yaml and write one config per run of its study.")
     sub.add_argument("--params", type=Path, default=Path("params.yaml"))
     sub.add_argument("--results", type=Path, default=Path("results"))
+    sub = command(_launch, "Train the study's unfinished runs side by side. `dvc repro` then adopts them.")
+    sub.add_argument("--params", type=Path, default=Path("params.yaml"))
+    where = sub.add_mutually_exclusive_group()
+    where.add_argument("--jobs", type=_count, help="runs at a time (default: one per GPU, or else per core)")
+    where.add_argument("--slurm", nargs="*", metavar="KEY=VALUE", help="queue them: partition, time, gres, ...")
+    sub = command(_status, "Show the state of each run of the study.")
+    sub.add_argument("--params", type=Path, default=Path("params.yaml"))
+    sub = command(_init, "Make a project folder in which `dvc repro` runs.")
+    sub.add_argument("folder", type=Path, metavar="DIR")
     sub = command(_notebook, "Execute a notebook with papermill, showing what it prints.")
     sub.add_argument("source", type=Path)
     sub.add_argument("executed", type=Path)

@@ -14,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from undistracted.config import Config, Videos, reads
-from undistracted.envs.tasks import TASKS
+from undistracted.envs.tasks import TASKS, find_task
 from undistracted.models import objectives
 from undistracted.schema import UserError, flatten, parse, to_dict, unknown
 
@@ -55,7 +55,9 @@ def compose(settings: dict[str, Any]) -> Config:
         settings["videos.source"] = settings.pop("videos")
     chosen = {group: settings.pop(group, default) for group, default in GROUPS.items()}
     for group, name in chosen.items():
-        if name not in choices(group) and (group, name) != ("size", None):
+        if group == "task":
+            find_task(name)
+        elif name not in choices(group) and (group, name) != ("size", None):
             raise UserError(unknown(group, name, choices(group)))
     tree = copy.deepcopy(_groups(**chosen))
     try:
@@ -68,6 +70,8 @@ def compose(settings: dict[str, Any]) -> Config:
     if isinstance(values.get("objectives"), dict):  # null takes an objective out
         values["objectives"] = {k: v for k, v in values["objectives"].items() if v is not None}
     config = parse(Config, values)
+    if config.background != "standard" and not find_task(config.task).suite_name:
+        raise UserError(f"{config.task} has only the standard background")
     if unread := [key for key in settings if not reads(config.learner, key) and config.learner != "random"]:
         raise UserError(f"{unread[0]}: {config.method} does not read this key; see docs/parameters.md")
     for name in config.objectives:
@@ -90,7 +94,7 @@ def _groups(method: str, task: str, scale: str, size: str | None) -> DictConfig:
         learner = "sac" if (suite, names.learner) in (("control", "sac"), ("control", "random")) else "dreamer"
         presets = [f"scale={scale}/{suite}_{learner}", *([f"size={size}"] if size else [])]
         tree = hydra.compose("config", [*overrides, *presets])
-    own = {"image_size": TASKS[task].image_size, "action_repeat": TASKS[task].action_repeat}
+    own = {"image_size": find_task(task).image_size, "action_repeat": find_task(task).action_repeat}
     tree = cast(DictConfig, OmegaConf.merge({"env": own}, OmegaConf.to_container(tree)))
     tree.merge_with({"method": method, "task": task, "scale": scale}, tree.pop("by_task", {}).get(task, {}))
     return tree

@@ -1,5 +1,6 @@
 """Every setting of a run. The defaults are those of DreamerV3's code at size 200M, and of DePre's."""
 
+import re
 from dataclasses import field
 from itertools import accumulate
 from typing import Annotated, Any, Literal
@@ -190,8 +191,8 @@ class Config(Section):
     runtime: Runtime = Runtime()
 
     def __post_init__(self) -> None:
-        if self.task == "crafter" and (self.background, self.env.action_repeat) != ("standard", 1):
-            raise ValueError("Crafter has only the standard background, and no action repeat")
+        if self.task == "crafter" and self.env.action_repeat != 1:
+            raise ValueError("Crafter has no action repeat")
         replay = self.replay
         needed = replay.batch_length * (replay.batch_size + self.env.count) + 2 * self.env.count
         if replay.capacity < needed:
@@ -200,6 +201,11 @@ class Config(Section):
             self._check_dreamer()
         if self.learner == "sac":
             self._check_sac()
+
+    @property
+    def name(self) -> str:
+        """For a folder. It does not identify the run."""
+        return re.sub(r"[^\w-]", "_", f"{self.task}-{self.background}-{self.method}-{self.scale}-{self.seed}")
 
     def _check_sac(self) -> None:
         replay, sac = self.replay, self.sac

@@ -1,5 +1,6 @@
 """A trained agent, loaded on the CPU to play and to show what it sees."""
 
+import sys
 from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -40,6 +41,9 @@ class Run(Records):
         return agent
 
     def make_env(self, split: str = "test") -> gym.Env:
+        module = self.config.task.rpartition(":")[0]
+        if module and module not in sys.modules:  # Gymnasium would import it, and the run may be a stranger's
+            raise UserError(f"this run's task comes from the module {module!r}. If you trust it, import it first.")
         return env_of(self.config, split)
 
     def play(self, seed: int = 0, env: gym.Env | None = None) -> Episode:
@@ -85,6 +89,6 @@ def evaluate(run: Run, folder: Path, episodes: int) -> None:
         print(f"final policy, {split}: mean return {np.mean(returns[split]):.2f} over {episodes} episodes")
     write_json(folder / "evaluation.json", {"returns": returns, "diagnostics": run.diagnose(kept)})
     pictures = {"frame": shown.records["image"]} | run.reconstruct(shown)
-    steps = np.linspace(4, len(pictures["frame"]) - 1, 8, endpoint=False).astype(int)
+    steps = np.linspace(0, len(pictures["frame"]), 9, endpoint=False)[1:].astype(int)
     chosen: dict[str, Any] = {kind: x[steps] for kind, x in pictures.items()}
     np.savez_compressed(folder / "pictures.npz", step=steps * run.config.env.action_repeat, **chosen)

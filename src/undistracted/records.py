@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from undistracted.schema import UserError, parse, to_dict
 
 FORMAT = 1
 CONFIG, INFO, STATS, METRICS = "config.yaml", "run.json", "stats.jsonl", "metrics.jsonl"
-EVALUATIONS, WEIGHTS, SNAPSHOT = "evaluations.jsonl", "weights.safetensors", "snapshot.zip"
+EVALUATIONS, WEIGHTS, SNAPSHOT = "evaluations.jsonl", "weights.safetensors", "snapshot/state.zip"
 LOGS = (STATS, METRICS, EVALUATIONS)
 
 
@@ -26,6 +27,8 @@ def replacing(path: Path) -> Iterator[Path]:
     partial = path.with_name(f".{path.name}.partial")
     try:
         yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
@@ -86,8 +89,12 @@ class Records:
     def __post_init__(self) -> None:
         if not (self.folder / INFO).is_file():
             raise UserError(f"{self.folder} is not a run folder: it has no {INFO}")
-        if self.info["format"] > FORMAT:
-            raise UserError(f"{self.folder} has format {self.info['format']}; upgrade undistracted to open it")
+        try:
+            version = int(self.info["format"])
+        except (ValueError, KeyError, TypeError):
+            raise UserError(f"{self.folder / INFO} is damaged: it does not give the run's format") from None
+        if version > FORMAT:
+            raise UserError(f"{self.folder} has format {version}; upgrade undistracted to open it")
 
     @cached_property
     def info(self) -> dict[str, Any]:

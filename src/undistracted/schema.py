@@ -34,9 +34,9 @@ class Section:
     """Base of every group of settings: subclasses become frozen, validated dataclasses."""
 
     def __init_subclass__(cls) -> None:
-        pydantic.dataclasses.dataclass(
-            cls, frozen=True, kw_only=True, config={"extra": "forbid", "allow_inf_nan": False}
-        )
+        # Defaults are validated too, so that 32 is 32.0 both before and after a trip through a file.
+        strictness = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, validate_default=True)
+        pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, config=strictness)
 
     @pydantic.model_validator(mode="before")
     @classmethod

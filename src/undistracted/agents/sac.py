@@ -202,9 +202,9 @@ class SAC(Agent):
 
     def diagnose(self, episodes: list[Named], generator: torch.Generator) -> dict[str, float]:
         """The effective rank of the latent means, and the objectives' diagnostics within single episodes."""
-        means, diagnostics, length = [], list[Named](), self.config.replay.batch_length
+        means, diagnostics = [], list[Named]()
         for episode in episodes:
-            ends = length + torch.randperm(len(episode["image"]) - length, generator=generator)
+            ends = 1 + torch.randperm(len(episode["image"]) - 1, generator=generator)
             for i, batch in enumerate(ends[:256].split(self.config.replay.batch_size)):
                 seen = self._windows(episode, batch, self.target_encoder)
                 means.append(seen.posterior.mean[-1])

@@ -75,7 +75,7 @@ def write_page(study: Study, sections: dict[str, dict[str, Item]]) -> Path:
     page = environment.get_template("report.html.jinja").render(
         study=study,
         departs=any(run.departures for run in study.runs),
-        sections={title: [fragment(*pair) for pair in items.items()] for title, items in sections.items()},
+        sections={title: [fragment(*pair) for pair in items.items()] for title, items in sections.items() if items},
         plotly=get_plotlyjs(),
     )
     path = study.folder / "index.html"

@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium as gym
 
 from undistracted.config import Config, Env, Videos
-from undistracted.envs.tasks import TASKS
+from undistracted.envs.tasks import find_task
 from undistracted.schema import UserError, parse, to_dict, unknown
 
 BACKGROUNDS = ("standard", "natural", "random")
@@ -30,19 +30,23 @@ def make_env(
 
     `videos` is a source or the config's `videos` section, and `settings` are keys of its `env` section.
     """
-    for kind, name, valid in (("task", task, TASKS), ("background", background, BACKGROUNDS), ("split", split, SPLITS)):
+    for kind, name, valid in (("background", background, BACKGROUNDS), ("split", split, SPLITS)):
         if name not in valid:
             raise UserError(unknown(kind, name, valid))
-    own = TASKS[task]
+    own = find_task(task)
     env = parse(Env, {"image_size": own.image_size, "action_repeat": own.action_repeat} | settings, "env")
+    if background != "standard" and not own.suite_name:
+        raise UserError(f"{task} has only the standard background")
     if task == "crafter":
         from undistracted.envs.crafter import Crafter
 
-        if (background, env.action_repeat) != ("standard", 1):
-            raise UserError("Crafter has only the standard background, and no action repeat")
-        if env.image_size < 32:
-            raise UserError("env.image_size must be at least 32 for Crafter to draw its inventory")
+        if env.image_size < 32 or env.action_repeat != 1:
+            raise UserError("Crafter needs an env.image_size of at least 32, and no action repeat")
         return Crafter(seed, env.image_size)
+    if not own.suite_name:
+        from undistracted.envs.gymnasium_task import GymnasiumTask
+
+        return GymnasiumTask(task, env, seed)
 
     from undistracted.envs.backgrounds import Backdrop
     from undistracted.envs.control import Control

@@ -1,6 +1,9 @@
 """The tasks, with the settings of their papers."""
 
+import re
 from typing import NamedTuple
+
+from undistracted.schema import UserError, unknown
 
 
 class Task(NamedTuple):
@@ -19,3 +22,14 @@ TASKS = {
     "reacher_easy": Task(84, 4, ("reacher", "easy"), "ground"),
     "cup_catch": Task(84, 4, ("ball_in_cup", "catch"), "ground"),
 }
+
+GYMNASIUM_ID = re.compile(r"([\w.]+:)?([\w-]+/)?[\w.-]+-v\d+", re.ASCII)  # [module:][namespace/]Name-vN
+
+
+def find_task(name: str) -> Task:
+    """One of the papers' tasks, or the settings of any Gymnasium environment."""
+    if name in list(TASKS):
+        return TASKS[name]
+    if not GYMNASIUM_ID.fullmatch(str(name)):
+        raise UserError(f"{unknown('task', name, TASKS)}, or a Gymnasium id such as CarRacing-v3")
+    return Task(64, 1)

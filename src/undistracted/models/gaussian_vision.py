@@ -1,5 +1,6 @@
 """The convolutional networks of the SAC learner: a stochastic encoder of frame stacks, and its decoder."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 import torch
@@ -37,8 +38,9 @@ class Wide(nn.Module):
 
     dtype = torch.float32
 
-    def lowered(self, x: Tensor) -> torch.autocast:
-        return torch.autocast(x.device.type, torch.bfloat16, self.dtype == torch.bfloat16, cache_enabled=False)
+    def lowered(self, x: Tensor) -> AbstractContextManager:
+        low = self.dtype != torch.float32
+        return torch.autocast(x.device.type, self.dtype, cache_enabled=False) if low else nullcontext()
 
 
 class Trunk(Wide):

@@ -10,6 +10,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from undistracted.compose import choices, compose
 from undistracted.config import Config, Videos, reads
+from undistracted.envs.tasks import GYMNASIUM_ID
 from undistracted.schema import Count, Section, UserError, flatten, parse, to_dict, unknown
 
 
@@ -63,6 +64,7 @@ class Params(Section):
     study: Study
     studies: dict[str, Any] = field(default_factory=dict)  # only what `study` points to is read
     variants: dict[Name, Variant] | None = None
+    task_names: dict[Name, str] | None = None  # for Gymnasium ids with a namespace or a module
 
 
 def read_params(path: Path) -> Params:
@@ -106,7 +108,7 @@ def expand(params: Params) -> dict[str, Planned]:
             variant_settings(variant, variants)  # it need not be listed, but it must exist
         for task, variant, seed in product(grid.tasks, grid.variants, grid.seeds):
             try:
-                config = _config(study, grid, task, variant_settings(variant, variants), variant, seed)
+                config = _config(params, grid, task, variant, seed)
             except UserError as error:
                 raise UserError(f"{variant} on {task}: {error}") from None
             twin = (variant, config.task, config.background, seed)
@@ -118,10 +120,21 @@ def expand(params: Params) -> dict[str, Planned]:
     return runs
 
 
-def _config(study: Study, grid: Grid, task: str, own: dict[str, Any], variant: str, seed: int) -> Config:
+def _scene(name: str, aliases: dict[str, str]) -> tuple[str, str]:
+    """The task and background that an entry of `tasks` stands for."""
+    if not GYMNASIUM_ID.fullmatch(name):
+        task, dash, background = name.partition("-")
+        return aliases.get(task, task), background if dash else "standard"
+    if set(name) & set(":/"):
+        raise UserError("it cannot be a folder's name; give it one under `task_names`, and list that")
+    return name, "standard"
+
+
+def _config(params: Params, grid: Grid, task: str, variant: str, seed: int) -> Config:
     """Later settings win: the study's videos, the grid's `set`, the variant's own, and the grid's `set_for`."""
-    task, _, background = task.partition("-")
-    chosen = {"method": own.pop("method"), "task": task, "background": background or "standard"}
+    study, own = params.study, variant_settings(variant, params.variants or {})
+    task, background = _scene(task, params.task_names or {})
+    chosen = {"method": own.pop("method"), "task": task, "background": background}
     chosen |= {"scale": study.scale, "seed": seed}
     learner = compose(chosen).learner  # a grid's `set` may hold keys for both learners
     settings = {key: x for key, x in (grid.set or {}).items() if reads(learner, key)}

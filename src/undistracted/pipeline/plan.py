@@ -28,14 +28,15 @@ def ingredients(method: str) -> list[str]:
     return sorted({use for name in config.objectives for use in objectives.find(name).uses})
 
 
-def write_plan(params_path: Path, results: Path) -> Path:
+def write_plan(params_path: Path, results: Path) -> list[Config]:
     params = read_params(params_path)
     runs = expand(params)  # everything is checked before anything is written
     folder = results / params.study.name / "plan"
     folder.mkdir(parents=True, exist_ok=True)
     for name, run in runs.items():
         write_config(folder / f"{name}.yaml", run.config)
-        write_json(folder / f"{name}.json", {"evaluation_episodes": run.evaluation_episodes})
+        module = run.config.task.rpartition(":")[0]
+        write_json(folder / f"{name}.json", {"evaluation_episodes": run.evaluation_episodes, "task_module": module})
     configs = [run.config for run in runs.values()]
     clips = dict.fromkeys((c.videos, c.env.image_size) for c in configs if c.background != "standard")
     write_json(folder / "videos.json", [(to_dict(videos), size) for videos, size in clips])
@@ -50,4 +51,4 @@ def write_plan(params_path: Path, results: Path) -> Path:
     write_json(folder / "study.json", manifest)
     steps = sum(config.env_steps for config in configs)
     print(f"Study {params.study.name}: {len(runs)} runs, {steps:,} environment steps in all")
-    return folder
+    return configs

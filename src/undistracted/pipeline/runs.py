@@ -23,7 +23,7 @@ def live_folder(config: Config, state: Path = STATE) -> Path:
     digest = hashlib.sha256(
         json.dumps([identity, code_hash(), videos_digest(config)], sort_keys=True).encode()
     ).hexdigest()
-    shared = state / f"{config.task}-{config.method}-{config.seed}-{digest[:12]}"
+    shared = state / f"{config.name}-{digest[:12]}"
     own = shared.with_name(f"{shared.name}-{config.env_steps}")
     if own.exists() or ((shared / CONFIG).exists() and not Records(shared).can_reach(config.env_steps)):
         return own

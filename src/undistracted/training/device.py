@@ -5,6 +5,7 @@ import math
 import os
 import platform
 import shutil
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,7 @@ from undistracted.schema import UserError
 from undistracted.training.replay import Allocate
 
 COMPILE_FROM_UPDATES = 3000  # on two cores a minute of compiling is repaid after about this many
+BYTES_PER_WEIGHT = 16  # itself, its gradient and two moments
 
 
 @dataclass(frozen=True)
@@ -41,15 +43,41 @@ def _processor() -> str:
     return str(torch.cpu.get_capabilities().get("cpu_name") or platform.machine())
 
 
-def set_up(runtime: Runtime, updates: float) -> Hardware:
-    """Resolve the automatic settings for a run of so many updates, and tune the process."""
+def _device(runtime: Runtime) -> torch.device:
     automatic = "cuda" if torch.cuda.is_available() else "cpu"
     device = torch.device(automatic if runtime.device == "auto" else runtime.device)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise UserError(f"runtime.device is {device}, but torch sees {torch.cuda.device_count()} GPUs")
+    return device
+
+
+def free_memory(device: torch.device) -> int:
+    """In bytes. A container's or a Slurm job's limit counts, which the machine's own figure ignores."""
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[0]
+    own, root = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+    group = root / (own.read_text().rpartition(":")[2].strip("/\n") if own.exists() else "")
+    limits = [file.read_text().strip() for x in (group, *group.parents) if (file := x / "memory.max").exists()]
+    used = psutil.Process().memory_info().rss
+    return min([psutil.virtual_memory().available, *(int(limit) - used for limit in limits if limit != "max")])
+
+
+def check_memory(agent: torch.nn.Module, runtime: Runtime) -> None:
+    """Refuse a model whose weights, gradients and optimiser state alone cannot fit."""
+    device, needed = _device(runtime), BYTES_PER_WEIGHT * sum(w.numel() for w in agent.parameters() if w.requires_grad)
+    if needed > (free := free_memory(device)):
+        raise UserError(
+            f"this model needs at least {needed / 1e9:.1f} GB on {device}, and {free / 1e9:.1f} GB are free. "
+            "Choose a smaller size."
+        )
+
+
+def set_up(runtime: Runtime, updates: float) -> Hardware:
+    """Resolve the automatic settings for a run of so many updates, and tune the process."""
+    device = _device(runtime)
     if runtime.threads:
         torch.set_num_threads(runtime.threads)
     if device.type == "cuda":
-        if (device.index or 0) >= torch.cuda.device_count():
-            raise UserError(f"runtime.device is {device}, but torch sees {torch.cuda.device_count()} GPUs")
         torch.cuda.set_device(device.index or 0)
         torch.backends.cudnn.benchmark = True
         has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
@@ -80,11 +108,14 @@ def replay_home(size: int, device: torch.device, folder: Path) -> tuple[str, All
 
     def on_disk(shape: tuple[int, ...], dtype: torch.dtype) -> Tensor:
         with tempfile.TemporaryFile(dir=folder) as file:
-            flat = np.memmap(file, np.uint8, "w+", shape=math.prod(shape) * dtype.itemsize)
+            size = math.prod(shape) * dtype.itemsize
+            if sys.platform == "linux":  # a full disk is then an error now, not a bus error hours later
+                os.posix_fallocate(file.fileno(), 0, size)
+            flat = np.memmap(file, np.uint8, "w+", shape=size)
         return torch.from_numpy(flat).view(dtype).view(shape)
 
-    if device.type == "cuda" and size < torch.cuda.mem_get_info(device)[0] / 2:
+    if device.type == "cuda" and size < free_memory(device) / 2:
         return "GPU", lambda shape, dtype: torch.empty(shape, dtype=dtype, device=device)
-    if size < psutil.virtual_memory().available / 2:
+    if size < free_memory(torch.device("cpu")) / 2:
         return "memory", lambda shape, dtype: torch.empty(shape, dtype=dtype)
     return "disk", on_disk

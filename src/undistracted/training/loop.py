@@ -1,6 +1,5 @@
 """Trains into a run folder, and continues the run that it finds there."""
 
-import json
 import shutil
 import signal
 import threading
@@ -8,11 +7,10 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 import filelock
 import gymnasium as gym
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from undistracted import records
 from undistracted.config import Config
@@ -20,9 +18,11 @@ from undistracted.envs import env_of, splits, videos_digest
 from undistracted.records import CONFIG, EVALUATIONS, INFO, LOGS, METRICS, SNAPSHOT, STATS, WEIGHTS, Records
 from undistracted.schema import UserError, differences
 from undistracted.training import snapshot
+from undistracted.training.logs import Logs
 from undistracted.training.playing import play
 from undistracted.training.progress import Progress, say
 from undistracted.training.provenance import provenance
+from undistracted.training.replay_files import ReplayFiles
 from undistracted.training.seeds import derive
 from undistracted.training.trainer import Trainer
 
@@ -35,7 +35,7 @@ def train(config: Config, folder: Path | str, env_factory: Callable[[], gym.Env]
     folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         try:
-            stack.enter_context(filelock.FileLock(folder / LOCK, timeout=0))
+            stack.enter_context(filelock.FileLock(folder / LOCK, timeout=0.5))
         except filelock.Timeout:
             raise UserError(f"another process is training in {folder}") from None
         if _is_finished(config, folder):
@@ -53,7 +53,7 @@ def train(config: Config, folder: Path | str, env_factory: Callable[[], gym.Env]
 def _is_finished(config: Config, folder: Path) -> bool:
     """Refuses a folder that holds anything but this run."""
     if not (folder / INFO).exists():
-        if taken := [name for name in (CONFIG, *LOGS, WEIGHTS, SNAPSHOT) if (folder / name).exists()]:
+        if taken := [name for name in (CONFIG, *LOGS, WEIGHTS, "snapshot", "tensorboard") if (folder / name).exists()]:
             raise UserError(f"{folder} is not a run folder but holds {', '.join(taken)}; choose another")
         return False
     if not (folder / CONFIG).exists():  # stopped while the folder was being set up
@@ -79,42 +79,45 @@ class _Run:
     def __init__(self, trainer: Trainer, folder: Path, evaluation_envs: dict[str, gym.Env]):
         self.trainer, self.config, self.folder = trainer, trainer.config, folder
         self.evaluation_envs = evaluation_envs
-        self.started, self.log_sizes = time.monotonic(), dict.fromkeys(LOGS, 0)
+        self.started, self.saves, log_sizes = time.monotonic(), 0, None
         self.provenance = {"videos": videos_digest(self.config)} | provenance()
+        self.replay_files = ReplayFiles(trainer.replay, (folder / SNAPSHOT).parent)
         self._check_disk()
         if (folder / SNAPSHOT).exists():
             with snapshot.load(folder / SNAPSHOT) as state:
                 trainer.load_state_dict(state["trainer"])
                 self.started -= state["wall_seconds"]
-                self.log_sizes = state["log_sizes"]
+                self.saves, log_sizes = state["number"], state["log_sizes"]
+            self.replay_files.apply_journals(self.saves)
+            self.replay_files.read()
+        else:
+            shutil.rmtree(self.replay_files.folder, ignore_errors=True)
         self._write_info(finished=False)
         records.write_config(folder / CONFIG, self.config)
+        self.logs = Logs(folder, log_sizes)
 
     def _check_disk(self) -> None:
-        trainer, existing = self.trainer, self.folder / SNAPSHOT
+        trainer, existing = self.trainer, self.replay_files.folder.glob("*")
         one = trainer.replay_bytes + sum(x.nbytes for x in trainer.agent.state_dict().values())
-        needed = 2 * one + (trainer.replay_bytes if trainer.replay_home == "disk" else 0)
-        free = shutil.disk_usage(self.folder).free + (existing.stat().st_size if existing.exists() else 0)
+        needed = 2 * one  # at worst every record changes, and its journal is a second copy
+        free = shutil.disk_usage(self.folder).free + sum(path.stat().st_size for path in existing)
         if needed > free:
             raise UserError(
-                f"this run needs {needed / 1e9:.1f} GB in {self.folder}, for replay and two snapshots, and "
+                f"this run needs {needed / 1e9:.1f} GB in {self.folder}, for its snapshots, and "
                 f"{free / 1e9:.1f} GB are free. Choose another disk, or lower replay.capacity."
             )
 
     def run(self) -> None:
         trainer, collector, config = self.trainer, self.trainer.collector, self.config
         progress, saved = Progress(trainer), time.monotonic()
-        for name, size in self.log_sizes.items():  # forget whatever came after the snapshot
-            with (self.folder / name).open("ab") as file:
-                file.truncate(size)
         with _stop_signals() as signals:
             while collector.env_steps < config.env_steps and not signals:
                 before, ended = collector.env_steps, trainer.step()
                 for episode in ended:
-                    self._log(STATS, episode)
+                    self.logs.write(STATS, episode)
                 if _passed(before, collector.env_steps, config.log_every):
                     counters = {"env_steps": collector.env_steps, "updates": trainer.updates}
-                    self._log(METRICS, counters | trainer.metrics(reset=True))
+                    self.logs.write(METRICS, counters | trainer.metrics(reset=True))
                 if _passed(before, collector.env_steps, config.evaluation.every):
                     self._evaluate()
                 progress.tick(ended, force=collector.env_steps >= config.env_steps)
@@ -136,22 +139,25 @@ class _Run:
         seeds = [derive(self.config.seed, "progress", i) for i in range(self.config.evaluation.episodes)]
         for split, env in self.evaluation_envs.items():
             returns = [play(policy, env, seed, device).stats["reward"] for seed in seeds]
-            self._log(EVALUATIONS, {"env_steps": trainer.collector.env_steps, "split": split, "returns": returns})
-
-    def _log(self, name: str, row: dict[str, Any]) -> None:
-        with (self.folder / name).open("ab") as file:
-            self.log_sizes[name] += file.write(json.dumps(row).encode() + b"\n")
+            self.logs.write(EVALUATIONS, {"env_steps": trainer.collector.env_steps, "split": split, "returns": returns})
 
     def _save(self, finished: bool) -> None:
-        state = {"trainer": self.trainer.state_dict(), "log_sizes": self.log_sizes}
+        state: dict[str, Any] = {"trainer": self.trainer.state_dict(), "log_sizes": self.logs.sizes}
+        self.logs.sync()
         keep = self.config.runtime.keep_snapshot or not finished
         if keep:
-            snapshot.save(self.folder / SNAPSHOT, state | {"wall_seconds": time.monotonic() - self.started})
+            self.saves += 1
+            self.replay_files.folder.mkdir(exist_ok=True)
+            self.replay_files.write_journals(self.saves)
+            state |= {"number": self.saves, "wall_seconds": time.monotonic() - self.started}
+            snapshot.save(self.folder / SNAPSHOT, state)
+            self.replay_files.apply_journals(self.saves)
         with records.replacing(self.folder / WEIGHTS) as partial:
-            save_file({key: x.to("cpu", copy=True) for key, x in self.trainer.agent.weights().items()}, partial)
+            partial.write_bytes(save({key: x.to("cpu", copy=True) for key, x in self.trainer.agent.weights().items()}))
         self._write_info(finished)
         if not keep:
-            (self.folder / SNAPSHOT).unlink(missing_ok=True)
+            (self.folder / SNAPSHOT).unlink(missing_ok=True)  # first, so that what is left is never half a snapshot
+            shutil.rmtree(self.replay_files.folder, ignore_errors=True)
 
     def _write_info(self, finished: bool) -> None:
         trainer = self.trainer
@@ -174,12 +180,12 @@ def _passed(before: int, now: int, every: int) -> bool:
 
 @contextmanager
 def _stop_signals() -> Iterator[list[int]]:
-    """Collects Ctrl-C and SIGTERM, so that the run can stop between steps. A second one stops it at once."""
+    """Collects Ctrl-C and SIGTERM, so that the run can stop between steps. A second Ctrl-C stops it now."""
     received: list[int] = []
 
     def handle(number: int, frame: object) -> None:
         received.append(number)
-        if len(received) > 1:
+        if received.count(signal.SIGINT) > 1:
             raise KeyboardInterrupt
 
     in_main = threading.current_thread() is threading.main_thread()

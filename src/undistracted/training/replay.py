@@ -26,6 +26,7 @@ class Replay:
         self.capacity, self.allocate, self.count = capacity // self.streams * self.streams, allocate, 0
         slots = min(self.capacity, expected)
         self.columns = {key: allocate((slots, *x.shape[1:]), x.dtype) for key, x in example.items()}
+        self.changed = {key: np.zeros(self.capacity, bool) for key in example}  # by slot, since the last snapshot
         self.device = self.columns["image"].device
 
     @property
@@ -45,6 +46,7 @@ class Replay:
         self._reserve(slot + self.streams)
         for key, column in self.columns.items():
             column[slot : slot + self.streams].copy_(records[key], non_blocking=column.is_cuda)
+            self.changed[key][slot : slot + self.streams] = True
         self.count += self.streams
 
     def _reserve(self, slots: int) -> None:
@@ -66,15 +68,15 @@ class Replay:
         slots, source = self._index(numbers % self.capacity), self._index(where)
         for key, x in values.items():
             self.columns[key][slots] = x.flatten(0, 1).to(self.columns[key])[source]
+            self.changed[key][numbers % self.capacity] = True
 
     def state_dict(self) -> dict[str, Any]:
-        return {"count": self.count, "columns": {key: x[: self.count] for key, x in self.columns.items()}}
+        """The records themselves are saved by replay_files.py."""
+        return {"count": self.count}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.count = state["count"]
         self._reserve(min(self.count, self.capacity))
-        for key, saved in state["columns"].items():
-            saved.read_into(self.columns[key][: self.count])
 
 
 def last_occurrences(numbers: np.ndarray, oldest: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,9 @@
 """Nested plain data and tensors in one atomically replaced file, without pickles.
 
-The file is a zip of `tree.json` and one entry of raw bytes per tensor. Tensors stream to and from
-their own memory, so a replay that fills half the machine can still be saved and loaded.
+The file is a zip of `tree.json` and one entry of raw bytes per tensor.
 """
 
 import json
-import os
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -49,19 +47,16 @@ class Saved:
 
 
 def save(path: Path, tree: dict[str, Any]) -> None:
-    with replacing(path) as partial, partial.open("wb") as raw:
-        with zipfile.ZipFile(raw, "w") as archive:
+    with replacing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
 
-            def write(tensor: Tensor) -> dict[str, Any]:
-                entry = str(len(archive.filelist))
-                with archive.open(entry, "w", force_zip64=True) as file:
-                    for chunk in _chunks(tensor.contiguous()):
-                        file.write(chunk.cpu().numpy().data)
-                return {"$tensor": [entry, str(tensor.dtype), tensor.shape]}
+        def write(tensor: Tensor) -> dict[str, Any]:
+            entry = str(len(archive.filelist))
+            with archive.open(entry, "w", force_zip64=True) as file:
+                for chunk in _chunks(tensor.contiguous()):
+                    file.write(chunk.cpu().numpy().data)
+            return {"$tensor": [entry, str(tensor.dtype), tensor.shape]}
 
-            archive.writestr("tree.json", json.dumps(tree, default=write))
-        raw.flush()
-        os.fsync(raw.fileno())
+        archive.writestr("tree.json", json.dumps(tree, default=write))
 
 
 @contextmanager
@@ -73,5 +68,9 @@ def load(path: Path) -> Iterator[dict[str, Any]]:
                 archive.read("tree.json"),
                 object_hook=lambda node: Saved(archive, *node["$tensor"]) if "$tensor" in node else node,
             )
-    except zipfile.BadZipFile as error:
-        raise UserError(f"{path} is damaged ({error}). Restore it, or train into a new folder.") from None
+    except (zipfile.BadZipFile, KeyError, EOFError, NotImplementedError) as error:
+        raise damaged(path, error) from None
+
+
+def damaged(path: Path, cause: object) -> UserError:
+    return UserError(f"{path} is damaged ({cause}). Restore it, or train into a new folder.")

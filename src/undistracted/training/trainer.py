@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from undistracted import agents
-from undistracted.agents.base import Named, Update
+from undistracted.agents.base import Agent, Named, Update
 from undistracted.config import Config
 from undistracted.schema import UserError
 from undistracted.training import device
@@ -21,23 +21,31 @@ from undistracted.training.samplers import SAMPLERS
 from undistracted.training.seeds import derive
 
 
+def example_record(agent: Agent) -> Named:
+    """What replay holds of one step of each environment."""
+    size, count = agent.config.env.image_size, agent.config.env.count
+    state = agent.policy().initial(count)
+    record = {key: state[key].to(dtype) for key, dtype in agent.stored().items()}
+    record |= {"image": torch.zeros(count, size, size, 3, dtype=torch.uint8), "reward": torch.zeros(count)}
+    return record | dict.fromkeys(("is_first", "is_last", "is_terminal"), torch.zeros(count, dtype=torch.bool))
+
+
 class Trainer:
     def __init__(self, config: Config, envs: Sequence[gym.Env], folder: Path):
         self.config, self.collector = config, Collector(envs, config.seed)
-        self.agent = agents.build(config, action_space(envs[0]), derive(config.seed, "weights"))
+        actions = action_space(envs[0])
+        if config.learner == "sac" and actions.discrete:
+            raise UserError(f"{config.method} needs continuous actions, and those of {config.task} are discrete")
+        with torch.device("meta"):
+            device.check_memory(agents.build(config, actions), config.runtime)
+        self.agent = agents.build(config, actions, derive(config.seed, "weights"))
         decisions = config.env_steps // config.env.action_repeat
         self.planned_updates = self.agent.updates_due(decisions, decisions)
         self.hardware = device.set_up(config.runtime, self.planned_updates)
         self.engine = make_engine(self.agent, self.hardware)
         self.state = self.engine.policy.initial(len(envs))
 
-        size, count = config.env.image_size, len(envs)
-        example = {key: self.state[key].to(dtype) for key, dtype in self.agent.stored().items()}
-        example |= {
-            "image": torch.zeros(count, size, size, 3, dtype=torch.uint8),
-            "reward": torch.zeros(count),
-        }
-        example |= dict.fromkeys(("is_first", "is_last", "is_terminal"), torch.zeros(count, dtype=torch.bool))
+        example, count = example_record(self.agent), len(envs)
         # Each episode adds a record for its first frame; replay grows if they are more than 2%.
         expected = min(config.replay.capacity, int(1.02 * decisions) + count) if self.agent.learns else 1
         self.replay_bytes = expected * sum(x[0].nbytes for x in example.values())

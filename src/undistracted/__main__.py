@@ -1,0 +1,3 @@
+from undistracted.cli import main
+
+main()

@@ -1,0 +1,33 @@
+"""The arithmetic of an update, and the most that a device can do in a second."""
+
+from functools import cache
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from undistracted import agents
+from undistracted.benchmark import median_seconds
+from undistracted.config import Config
+from undistracted.models.distributions import ActionSpace
+from undistracted.training.trainer import example_record
+
+
+def update_flops(config: Config, actions: ActionSpace) -> float:
+    """Of its matrix products and convolutions, counted on tensors that have shapes and no values."""
+    with torch.device("meta"):
+        agent = agents.build(config, actions)
+        agent.prepare(torch.device("meta"), torch.float32)
+        shape = (agent.history + 1 + config.replay.batch_length, config.replay.batch_size)
+        window = {key: x.new_empty(*shape, *x.shape[1:]) for key, x in example_record(agent).items()}
+    with FlopCounterMode(display=False) as counter:
+        for phase in range(agent.phases):
+            agent.update(window, torch.Generator(), phase)
+    return counter.get_total_flops() / agent.phases
+
+
+@cache
+def peak_flops(device: torch.device, dtype: torch.dtype) -> float:
+    """Per second, in one large matrix product."""
+    side = 8192 if device.type == "cuda" else 1536
+    matrix = torch.randn(side, side, device=device).to(dtype)
+    return 2 * side**3 / median_seconds(lambda: matrix @ matrix, 0.3)

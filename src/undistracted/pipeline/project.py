@@ -1,0 +1,37 @@
+"""`undistracted init`: a project folder for an installed package."""
+
+import json
+import shutil
+import subprocess
+from importlib import metadata
+from pathlib import Path
+
+from undistracted.schema import UserError
+
+PACKAGE = Path(__file__).parents[1]
+TEMPLATE = (  # pyproject.toml installs the same files under share/
+    *("params.yaml", "dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"),
+    *(".dvc/plots/*.json", "notebooks/*.ipynb", "videos/*/.gitignore"),
+)
+
+
+def _template_folder() -> Path:
+    if (PACKAGE.parents[1] / "dvc.yaml").exists():  # a checkout
+        return PACKAGE.parents[1]
+    return next(Path(file.locate()).parent for file in metadata.files("undistracted") or () if file.name == "dvc.yaml")
+
+
+def init(folder: Path) -> None:
+    template = _template_folder()
+    names = [path.relative_to(template) for pattern in TEMPLATE for path in template.glob(pattern)]
+    if taken := [str(name) for name in names if (folder / name).exists()]:
+        raise UserError(f"{folder} already holds {', '.join(taken)}; choose another folder")
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(template / name, folder / name)
+    # Stages depend on the installed code, so that an upgrade reruns what it changes.
+    pipeline = (folder / "dvc.yaml").read_text("utf-8")
+    code = f"code: {json.dumps(PACKAGE.as_posix(), ensure_ascii=False)}"
+    (folder / "dvc.yaml").write_text(pipeline.replace("code: src/undistracted", code), "utf-8")
+    subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)  # DVC needs a repository
+    print(f"Created {folder}. Edit params.yaml there, and run `dvc repro`.")

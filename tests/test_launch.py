@@ -1,0 +1,94 @@
+"""Spreading a study's runs over processes, and over Slurm where this user has one."""
+
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from helpers import TINY
+from ruamel.yaml import YAML
+from test_training import assert_same_run
+
+from undistracted.cli import main
+from undistracted.pipeline import launch
+from undistracted.pipeline.runs import train_stage
+from undistracted.training.loop import train
+
+ENVIRONMENTS = """
+import os, gymnasium, helpers
+
+class Broken(helpers.Cue):
+    def step(self, action):
+        raise RuntimeError("the simulator fell over")
+
+class Killed(helpers.Cue):
+    def step(self, action):
+        os.kill(os.getpid(), 9)
+
+for env in (helpers.Cue, Broken, Killed):
+    gymnasium.register(f"{env.__name__}-v0", env)
+"""
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    def write(tasks, **settings):
+        params = YAML().load(Path(__file__).parents[1] / "params.yaml")
+        params["task_names"] = {task: f"launched:{task.title()}-v0" for task in tasks}
+        grid = {"tasks": tasks, "variants": ["dreamer_cdp"], "seeds": [0], "evaluation_episodes": 1}
+        params["study"]["control"] = grid | {"set": TINY | {"env_steps": 100, "runtime.threads": 1} | settings}
+        params["study"]["crafter"]["tasks"] = params["study"]["ablation"]["tasks"] = []
+        YAML().dump(params, tmp_path / "params.yaml")
+        return launch.jobs_of(Path("params.yaml"))
+
+    (tmp_path / "launched.py").write_text(ENVIRONMENTS)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), str(Path(__file__).parent)]))
+    return write
+
+
+def test_failures_are_explained_and_stop_nothing_else_and_the_pipeline_adopts_the_rest(study, capsys, tmp_path):
+    jobs = study(["broken", "killed", "cue"])
+    assert {job.progress() for job in jobs} == {("not started", 0)}
+    with pytest.raises(SystemExit, match="broken-dreamer_cdp-0, killed-dreamer_cdp-0 failed"):
+        main(["launch", "--jobs", "2"])
+    capsys.readouterr()
+    main(["status"])
+    broken, killed, finished = capsys.readouterr().out.splitlines()[2:]
+    assert broken.endswith("RuntimeError: the simulator fell over")
+    assert "lack of memory" in killed
+    assert finished.split()[1:5] == ["finished", "100", "of", "100"]
+    assert train_stage(jobs[2].config, tmp_path / "out").episodes
+    assert "already finished" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not os.environ.get("TEST_ON_SLURM"), reason="set TEST_ON_SLURM=1 to submit jobs")
+def test_on_slurm_a_warned_job_requeues_and_a_cancelled_one_resumes(study, tmp_path):
+    assert shutil.which("sbatch")
+    (job,) = study(["cue"], **{"env_steps": 6000, "replay.train_ratio": 2, "runtime.snapshot_minutes": 0.02})
+
+    def wait_until(state, steps=0):
+        deadline = time.monotonic() + 600
+        while (now := job.progress())[0] != state or now[1] < steps:
+            assert time.monotonic() < deadline, launch.status_table([job])
+            time.sleep(0.5)
+        return now[1]
+
+    main(["launch", "--slurm", "time=30"])
+    wait_until("running", 1)
+    number = (job.folder / launch.JOB).read_text()
+    subprocess.run(["scancel", "--signal=USR2", number], check=True)  # what pre-emption and the time limit send
+    steps = wait_until("queued")
+    main(["launch", "--slurm"])
+    assert (job.folder / launch.JOB).read_text() == number
+    subprocess.run(["scontrol", "update", f"job={number}", "StartTime=now"], check=False)
+    wait_until("running", steps + 1)
+    subprocess.run(["scancel", number], check=True)
+    assert wait_until("stopped") < 6000
+    main(["launch", "--slurm", "time=30"])
+    wait_until("finished")
+    assert_same_run(train(job.config, tmp_path / "whole").folder, job.folder)
