@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
 from helpers import TINY, TINY_SAC
 from ruamel.yaml import YAML
@@ -111,3 +112,21 @@ def test_init_overwrites_nothing(tmp_path):
     with pytest.raises(UserError, match="already holds params.yaml"):
         init(tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.parametrize(
+    ("code", "status", "message"),
+    [
+        ("os.kill(os.getpid(), 9)", 1, "the kernel of stage.ipynb died"),
+        ("raise UserError('put this right')", 1, "error: put this right\n"),
+        ("1 / 0", 1, "ZeroDivisionError"),
+        ("signal.signal(15, lambda *_: print('saved')); os.kill(os.getppid(), 15); signal.pause()", 130, "saved"),
+    ],
+)
+def test_a_stage_that_ends_early_says_why(code, status, message, tmp_path):
+    notebook = nbformat.read(ROOT / "notebooks/train.ipynb", 4)
+    notebook.cells = [nbformat.v4.new_code_cell(f"import os, signal\nfrom undistracted.schema import *\n{code}")]
+    nbformat.write(notebook, tmp_path / "stage.ipynb")
+    command = [sys.executable, "-m", "undistracted", "notebook", "stage.ipynb", "out.ipynb"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert (result.returncode, message in result.stdout + result.stderr) == (status, True), result.stderr

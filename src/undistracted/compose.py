@@ -1,6 +1,5 @@
 """From Hydra groups and overrides to one checked `Config`."""
 
-import copy
 import dataclasses
 from collections.abc import Iterable
 from functools import cache
@@ -59,7 +58,7 @@ def compose(settings: dict[str, Any]) -> Config:
             find_task(name)
         elif name not in choices(group) and (group, name) != ("size", None):
             raise UserError(unknown(group, name, choices(group)))
-    tree = copy.deepcopy(_groups(**chosen))
+    tree = _groups(**chosen)
     try:
         for key, value in settings.items():
             literal = key in AS_TYPED and isinstance(value, str)
@@ -83,18 +82,23 @@ def compose(settings: dict[str, Any]) -> Config:
 
 
 @cache
-def _groups(method: str, task: str, scale: str, size: str | None) -> DictConfig:
-    # A scale means different settings to each suite of tasks and each learner, so look those up first.
+def _hydra(*overrides: str) -> dict[str, Any]:
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-        overrides = [f"method={method}"]
-        names = hydra.compose("config", overrides)
-        if size and names.learner == "sac":
-            raise UserError(f"size chooses a Dreamer network, and {method} has none; set the keys under sac")
-        suite = "crafter" if task == "crafter" else "control"
-        learner = "sac" if (suite, names.learner) in (("control", "sac"), ("control", "random")) else "dreamer"
-        presets = [f"scale={scale}/{suite}_{learner}", *([f"size={size}"] if size else [])]
-        tree = hydra.compose("config", [*overrides, *presets])
+        return cast(dict[str, Any], OmegaConf.to_container(hydra.compose("config", list(overrides))))
+
+
+def method_settings(method: str) -> dict[str, Any]:
+    """What a method's own file sets."""
+    return _hydra(f"method={method}")
+
+
+def _groups(method: str, task: str, scale: str, size: str | None) -> DictConfig:
+    # A scale means different settings to each suite of tasks and each learner.
+    learner, suite = method_settings(method)["learner"], "crafter" if task == "crafter" else "control"
+    if size and learner == "sac":
+        raise UserError(f"size chooses a Dreamer network, and {method} has none; set the keys under sac")
+    preset = "sac" if suite == "control" and learner != "dreamer" else "dreamer"
+    groups = dict(_hydra(f"method={method}", f"scale={scale}/{suite}_{preset}", *([f"size={size}"] if size else [])))
     own = {"image_size": find_task(task).image_size, "action_repeat": find_task(task).action_repeat}
-    tree = cast(DictConfig, OmegaConf.merge({"env": own}, OmegaConf.to_container(tree)))
-    tree.merge_with({"method": method, "task": task, "scale": scale}, tree.pop("by_task", {}).get(task, {}))
-    return tree
+    by_task, names = groups.pop("by_task", {}).get(task, {}), {"method": method, "task": task, "scale": scale}
+    return cast(DictConfig, OmegaConf.merge({"env": own}, groups, by_task, names))

@@ -25,7 +25,7 @@ def forecast(configs: Iterable[Config]) -> str:
         names.add(str(hardware.describe()["device"]))
         seconds += STAGE_SECONDS + _decisions(config) * _decision_seconds(config, hardware.device.type)
         if updates:
-            model = repr((config.network, config.sac, config.objectives, config.replay, config.behavior, config.env))
+            model = repr((config.network, config.sac, [*config.objectives], config.replay, config.behavior, config.env))
             flops[model] = flops.get(model) or update_flops(config, ACTIONS)
             ideal = flops[model] / peak_flops(hardware.device, hardware.dtype)
             seconds += updates * ideal / (0.4 if ideal > 0.5 else 0.17)  # small layers reach less of the peak

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from undistracted.compose import choices, compose
+from undistracted.compose import choices, compose, method_settings
 from undistracted.config import Config, reads
 from undistracted.models import objectives
 from undistracted.pipeline.params import expand, read_params
@@ -24,8 +24,8 @@ def departures(config: Config) -> dict[str, tuple[Any, Any]]:
 
 def ingredients(method: str) -> list[str]:
     """What a method's objectives declare that they use."""
-    config = compose({"method": method, "task": "cheetah_run"})  # a task that every learner can play
-    return sorted({use for name in config.objectives for use in objectives.find(name).uses})
+    names = [name for name, values in method_settings(method).get("objectives", {}).items() if values is not None]
+    return sorted({use for name in names for use in objectives.find(name).uses})
 
 
 def write_plan(params_path: Path, results: Path) -> list[Config]:
