@@ -154,3 +154,14 @@ def test_the_choice_of_renderer(monkeypatch):
     assert [chosen("glfw", []), chosen("", ["egl", "osmesa"]), chosen("", ["osmesa"])] == ["glfw", "egl", "osmesa"]
     with pytest.raises(UserError, match="apt-get install libegl1"):
         chosen("", [])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="EGL is used only on Linux")
+def test_egl_follows_the_training_gpu_unless_the_user_has_chosen(monkeypatch):
+    def chosen(cuda_index):
+        rendering.render_on_gpu(cuda_index)
+        return os.environ.get("MUJOCO_EGL_DEVICE_ID")
+
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(rendering, "LIST_DEVICES", "print(-1, 1, 0)")
+    assert [chosen(2), chosen(0), chosen(1)] == [None, "2", "2"]

@@ -14,6 +14,7 @@ from undistracted.agents.sac import stack_frames
 from undistracted.compose import compose
 from undistracted.models.adam import Adam
 from undistracted.models.augmentation import random_shift
+from undistracted.models.fusion import compiling
 from undistracted.models.gaussian_vision import Deconv, Gaussian
 from undistracted.models.objectives.depre import Transition, club_loss, ltc_loss, nce_loss, rec_loss
 from undistracted.training.trainer import Trainer
@@ -175,6 +176,18 @@ def test_which_step_changes_which_module(method, untrained, monkeypatch):
     agent.update(make_window(), seeded(), phase=1)
     critic, auxiliary = ENCODER | {"critic"}, ENCODER | {"transition", "decoder", "merge", "bilinear"} - untrained
     assert changed == [critic, {"actor", "log_temperature"}, auxiliary, critic, auxiliary]
+
+
+@pytest.mark.slow
+def test_compiled_losses_and_gradients_equal_eager():
+    agent, window, results = make_agent(), make_window(), []
+    window["is_first"][1, 0] = True
+    weights = [*agent.encoder.parameters(), *agent.objectives.parameters()]
+    for compiled in (False, True):
+        with compiling(compiled):
+            total, _ = agent.auxiliary_loss(encoded(agent, window), seeded())
+        results.append([total, *torch.autograd.grad(total, weights)])
+    assert max(relative_error(fast, plain) for plain, fast in zip(*results)) < 1e-4
 
 
 def test_targets_follow_on_every_second_update():

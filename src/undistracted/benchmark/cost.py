@@ -42,7 +42,8 @@ def _decisions(config: Config) -> float:
 def _decision_seconds(config: Config, device_type: str) -> float:
     if config.task == "crafter":
         return 0.0008
-    return 0.015 if config.env.effects and device_type == "cpu" else 0.004
+    shadows = config.env.effects and config.background == "standard"
+    return 0.015 if shadows and device_type == "cpu" else 0.004
 
 
 def _duration(seconds: float) -> str:

@@ -32,6 +32,8 @@ class Control(gym.Env):
         physics = self.simulation.physics
         if backdrop:  # invisible, it casts no shadow and leaves the segmentation; contacts are unchanged
             physics.named.model.geom_rgba[task.ground] = 0
+        # Without a ground, shadows fall only on the body, and they are most of a frame's cost on a CPU.
+        self._flags = dict.fromkeys(EFFECTS if not settings.effects else ["shadow"] if backdrop else [], False)
         frame = physics.model.vis.global_
         frame.offwidth = frame.offheight = size
         self.camera = mujoco.Camera(physics, size, size, camera_id=0, max_geom=100)
@@ -62,8 +64,7 @@ class Control(gym.Env):
         return image, float(sum(rewards)), False, step.last(), info | {"env_steps": len(rewards)}
 
     def _observe(self, video: np.ndarray | None) -> tuple[np.ndarray, dict[str, Any]]:
-        flags = {} if self.settings.effects else dict.fromkeys(EFFECTS, False)
-        self._image = self.camera.render(render_flag_overrides=flags).copy()
+        self._image = self.camera.render(render_flag_overrides=self._flags).copy()
         if video is None or self.backdrop is None:
             return self._image, {}
         # By segmentation, since a colour key erases cartpole's blue rails and keeps the black sky.

@@ -7,6 +7,24 @@ import sys
 from undistracted.schema import UserError
 
 PROBE = "import mujoco; context = mujoco.GLContext(1, 1); context.make_current(); context.free()"
+LIST_DEVICES = """
+import ctypes
+from mujoco.egl import egl_ext as egl
+
+signature = ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_void_p, ctypes.c_int, ctypes.POINTER(ctypes.c_ssize_t))
+query, EGL_CUDA_DEVICE_NV = signature(egl.eglGetProcAddress(b"eglQueryDeviceAttribEXT")), 0x323A
+for device in egl.eglQueryDevicesEXT():
+    number = ctypes.c_ssize_t()
+    print(number.value if query(device, EGL_CUDA_DEVICE_NV, number) else -1)
+"""
+
+
+def render_on_gpu(cuda_index: int) -> None:
+    """Point EGL at this CUDA device, unless the user has chosen. The two number their devices differently."""
+    if "MUJOCO_EGL_DEVICE_ID" not in os.environ and sys.platform == "linux":
+        listing = subprocess.run([sys.executable, "-c", LIST_DEVICES], capture_output=True, text=True).stdout.split()
+        if str(cuda_index) in listing:
+            os.environ["MUJOCO_EGL_DEVICE_ID"] = str(listing.index(str(cuda_index)))
 
 
 def choose_renderer() -> None:

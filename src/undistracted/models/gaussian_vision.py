@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from undistracted.config import SAC
+from undistracted.models.fusion import fused
 from undistracted.models.layers import unfold_patches
 
 
@@ -55,6 +56,7 @@ class Trunk(Wide):
         self.layers = nn.Sequential(*layers)
         self.width = settings.channels * settings.sides(image_size)[-1] ** 2
 
+    @fused
     def forward(self, stack: Tensor) -> Tensor:
         with self.lowered(stack):
             x = self.layers(stack.flatten(0, -4).permute(0, 3, 1, 2).to(self.dtype).div_(255))
@@ -117,6 +119,7 @@ class StackDecoder(Wide):
         self.layers = nn.Sequential(*layers)
         initialise(self)
 
+    @fused
     def forward(self, latent: Tensor) -> Tensor:
         with self.lowered(latent):
             x = self.layers(self.linear(latent).view(-1, *self.grid).permute(0, 3, 1, 2))

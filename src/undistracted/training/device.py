@@ -43,7 +43,7 @@ def _processor() -> str:
     return str(torch.cpu.get_capabilities().get("cpu_name") or platform.machine())
 
 
-def _device(runtime: Runtime) -> torch.device:
+def choose(runtime: Runtime) -> torch.device:
     automatic = "cuda" if torch.cuda.is_available() else "cpu"
     device = torch.device(automatic if runtime.device == "auto" else runtime.device)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
@@ -64,7 +64,7 @@ def free_memory(device: torch.device) -> int:
 
 def check_memory(agent: torch.nn.Module, runtime: Runtime) -> None:
     """Refuse a model whose weights, gradients and optimiser state alone cannot fit."""
-    device, needed = _device(runtime), BYTES_PER_WEIGHT * sum(w.numel() for w in agent.parameters() if w.requires_grad)
+    device, needed = choose(runtime), BYTES_PER_WEIGHT * sum(w.numel() for w in agent.parameters() if w.requires_grad)
     if needed > (free := free_memory(device)):
         raise UserError(
             f"this model needs at least {needed / 1e9:.1f} GB on {device}, and {free / 1e9:.1f} GB are free. "
@@ -74,7 +74,7 @@ def check_memory(agent: torch.nn.Module, runtime: Runtime) -> None:
 
 def set_up(runtime: Runtime, updates: float) -> Hardware:
     """Resolve the automatic settings for a run of so many updates, and tune the process."""
-    device = _device(runtime)
+    device = choose(runtime)
     if runtime.threads:
         torch.set_num_threads(runtime.threads)
     if device.type == "cuda":

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import filelock
 import gymnasium as gym
@@ -15,9 +16,11 @@ from safetensors.torch import save
 from undistracted import records
 from undistracted.config import Config
 from undistracted.envs import env_of, splits, videos_digest
+from undistracted.envs.rendering import render_on_gpu
+from undistracted.envs.tasks import find_task
 from undistracted.records import CONFIG, EVALUATIONS, INFO, LOGS, METRICS, SNAPSHOT, STATS, WEIGHTS, Records
 from undistracted.schema import UserError, differences
-from undistracted.training import snapshot
+from undistracted.training import device, snapshot
 from undistracted.training.logs import Logs
 from undistracted.training.playing import play
 from undistracted.training.progress import Progress, say
@@ -41,6 +44,8 @@ def train(config: Config, folder: Path | str, env_factory: Callable[[], gym.Env]
         if _is_finished(config, folder):
             say(f"{folder} is already finished")
         else:
+            if (where := device.choose(config.runtime)).type == "cuda" and find_task(config.task).suite_name:
+                render_on_gpu(where.index or 0)
 
             def make(split: str) -> gym.Env:
                 return stack.enter_context(env_factory() if env_factory else env_of(config, split))
@@ -135,10 +140,10 @@ class _Run:
         """The same episodes each time, from random streams that training never uses."""
         trainer = self.trainer
         trainer.settle()
-        policy, device = trainer.agent.policy(greedy=True), trainer.hardware.device
+        policy = trainer.agent.policy(greedy=True)
         seeds = [derive(self.config.seed, "progress", i) for i in range(self.config.evaluation.episodes)]
         for split, env in self.evaluation_envs.items():
-            returns = [play(policy, env, seed, device).stats["reward"] for seed in seeds]
+            returns = [play(policy, env, seed, trainer.hardware.device).stats["reward"] for seed in seeds]
             self.logs.write(EVALUATIONS, {"env_steps": trainer.collector.env_steps, "split": split, "returns": returns})
 
     def _save(self, finished: bool) -> None:

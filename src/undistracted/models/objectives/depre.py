@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from undistracted.config import Config
+from undistracted.models.fusion import fused
 from undistracted.models.gaussian_vision import Gaussian, StackDecoder, initialise
 from undistracted.models.objectives import Auxiliary, Encoded, Named
 from undistracted.schema import Count, Section, Weight
@@ -51,6 +52,7 @@ def nce_loss(scores: Tensor) -> Tensor:
     return -scores.log_softmax(-1).diagonal(dim1=-2, dim2=-1).mean()
 
 
+@fused
 def rec_loss(decoded: Tensor, stack: Tensor, dither: Tensor) -> Tensor:
     """Eq. 11 with a fixed variance, on 5-bit pixels. A sum over pixels, not a mean, would fill z with video."""
     return F.mse_loss(decoded, (dither + (stack >> 3)).div_(32).sub_(0.5))
