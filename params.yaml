@@ -34,7 +34,7 @@ studies:
       seeds: [0]
       evaluation_episodes: 1
 
-  workstation: &workstation  # small models that learn; about a day on two cores
+  workstation: &workstation  # small models that learn; a day or two on two cores
     name: workstation
     scale: workstation
     videos: {source: samples, clips: 100, train: videos/train, test: videos/test}
@@ -58,9 +58,9 @@ studies:
       variants: [depre, sac]
       seeds: [0, 1, 2]
       evaluation_episodes: 30
-    ablation: &ablation
+    ablation:
       tasks: [cartpole_swingup-natural]
-      variants: [depre_no_ltc, depre_no_club, depre_no_nce, depre_no_rec]
+      variants: &ablations [depre_no_ltc, depre_no_club, depre_no_nce, depre_no_rec]
       seeds: [0, 1, 2]
       evaluation_episodes: 30
 
@@ -96,6 +96,11 @@ studies:
       seeds: [0, 1, 2]
       evaluation_episodes: 30
       set: {runtime.keep_snapshot: false}
-    ablation: *ablation
+    ablation:
+      tasks: [cartpole_swingup-natural]
+      variants: *ablations
+      seeds: [0, 1, 2]
+      evaluation_episodes: 30
+      set: {runtime.keep_snapshot: false}
 
 study: *quick  # or *workstation, *paper

@@ -24,7 +24,7 @@ def exact_arithmetic(monkeypatch):
 
 def trained(method, folder, **runtime):
     own = {"sac__shift": 1} if method == "depre" else {"optimizer__warmup_updates": 1, "viewer_steps": 2}
-    config = tiny(method, runtime={"device": "cuda"} | runtime, **own)
+    config = tiny(method, runtime={"device": "cuda", "cuda_graphs": True} | runtime, **own)
     trainer = Trainer(config, [cue_for(config)() for _ in range(2)], folder)
     while trainer.updates < 8:
         trainer.step()
@@ -58,9 +58,10 @@ def test_compiled_equals_eager_and_bfloat16_is_close():
 
 
 @pytest.mark.parametrize(("method", "settings"), [("dreamer_cdp", SETTINGS), ("depre", SAC_SETTINGS)])
-def test_learns_across_a_resume_and_plays_on_the_cpu(method, settings, tmp_path):
+@pytest.mark.parametrize("graphs", [False, True])
+def test_learns_across_a_resume_and_plays_on_the_cpu(method, settings, graphs, tmp_path):
     for steps in (settings["env_steps"] // 2, settings["env_steps"]):
-        runtime = {"device": "cuda", "precision": "auto"}
+        runtime = {"device": "cuda", "precision": "auto", "cuda_graphs": graphs}
         config = tiny(method, **settings | {"env_steps": steps, "evaluation__every": 500, "runtime": runtime})
         train(config, tmp_path, cue_for(config))
     run = undistracted.load_run(tmp_path)

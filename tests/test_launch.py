@@ -13,7 +13,7 @@ from test_training import assert_same_run
 
 from undistracted.cli import main
 from undistracted.pipeline import launch
-from undistracted.pipeline.runs import train_stage
+from undistracted.pipeline.runs import live_folder, train_stage
 from undistracted.training.loop import train
 
 ENVIRONMENTS = """
@@ -63,6 +63,20 @@ def test_failures_are_explained_and_stop_nothing_else_and_the_pipeline_adopts_th
     assert finished.split()[1:5] == ["finished", "100", "of", "100"]
     assert train_stage(jobs[2].config, tmp_path / "out").episodes
     assert "already finished" in capsys.readouterr().out
+
+
+def test_budgets_get_folders_of_their_own_and_status_fetches_nothing(tmp_path, monkeypatch, capsys):
+    params = YAML().load(Path(__file__).parents[1] / "params.yaml")
+    params["variants"]["brief"] = {"base": "dreamer_cdp", "set": {"env_steps": 10}}
+    params["study"]["crafter"]["variants"] = ["brief", "dreamer_cdp"]
+    params["study"]["videos"]["seed"] = 99
+    monkeypatch.chdir(tmp_path)
+    YAML().dump(params, tmp_path / "params.yaml")
+    brief, full = launch._prepared(launch.jobs_of(Path("params.yaml"), fetch=False)[:2])
+    assert live_folder(brief.config).absolute() == brief.folder != full.folder == live_folder(full.config).absolute()
+    main(["status"])
+    printed = capsys.readouterr().out
+    assert (printed.count("not started"), "Videos" in printed) == (11, False)
 
 
 @pytest.mark.slow

@@ -67,6 +67,14 @@ def test_a_variant_inherits_and_the_latest_setting_wins(planned):
     assert (child.viewer_steps, child.losses.dyn) == (3, 4)
 
 
+def test_a_grids_settings_give_no_baseline_an_objective(planned):
+    runs = planned(("viewer_steps: 2}", "objectives.cdp.scale: 7, objectives.depre.nce: 1, sac.shift: 3}"))
+    found = [
+        runs[f"crafter-{name}-0"].objectives for name in ("dreamer_cdp", "dreamer_v3", "cdp_no_prediction", "random")
+    ]
+    assert found == [{"cdp": {"scale": 7}}, {"reconstruction": {"scale": 1}}, {}, {}]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -76,6 +84,7 @@ def test_a_variant_inherits_and_the_latest_setting_wins(planned):
         ("viewer_steps: 2", "viewer_step: 2", "'viewer_step'; did you mean 'viewer_steps'"),
         ("viewer_steps: 2", "replay.sampler: unifrom", "replay.sampler: .*did you mean 'uniform'"),
         ("viewer_steps: 2", "objectives.cdp.scael: 1", "'scael'; did you mean 'scale'"),
+        ("viewer_steps: 2", "objectives.cpd.scale: 1", "unknown objective 'cpd'; did you mean 'cdp'"),
         ("viewer_steps: 2", "seed: 2", "'seed' is chosen by the study"),
         ("env_steps: 6000", "env_steps: -1", "dreamer_v3 on crafter: env_steps: .*greater than 0"),
         ("env_steps: 6000", "env_steps: true", "'env_steps' cannot be true"),

@@ -56,7 +56,7 @@ def _launch(args: argparse.Namespace) -> None:
 def _status(args: argparse.Namespace) -> None:
     from undistracted.pipeline import launch
 
-    print(launch.status_table(launch.jobs_of(args.params)))
+    print(launch.status_table(launch.jobs_of(args.params, fetch=False)))
 
 
 def _init(args: argparse.Namespace) -> None:

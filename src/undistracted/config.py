@@ -27,6 +27,8 @@ class Videos(Section):
     url: Annotated[str, Field(pattern="^https?://")] = "https://s3.amazonaws.com/kinetics/400"
 
     def __post_init__(self) -> None:
+        if self.source == "kinetics" and self.clips > 200:
+            raise ValueError("clips cannot exceed 200: Kinetics has 20 test archives, and each gives 10")
         if self.source != "folder" and (self.train, self.test) != (Videos.train, Videos.test):
             raise ValueError(f"train and test are read only if source is 'folder', and it is {self.source!r}")
 
@@ -148,8 +150,8 @@ class Runtime(Section):
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
     compile: bool | None = None  # null: when the run is long enough to repay it
-    cuda_graphs: bool = True
-    overlap: bool = True  # on a GPU, collect during an update, with the weights from before it
+    cuda_graphs: bool = False  # faster by design, but not yet run on a GPU
+    overlap: bool = True  # with graphs, collect during an update, with the weights from before it
     threads: Natural = 0  # 0: torch's choice
     snapshot_minutes: Positive = 20
     keep_snapshot: bool = True  # after the last step, so that a larger budget can continue the run

@@ -156,7 +156,8 @@ class Dreamer(Agent):
         optimizers = cast(dict[str, LaProp], self.optimizers).values()
         masters = {w: master for o in optimizers for w, master in zip(o.weights, o.masters)}
         state = self.state_dict(keep_vars=True)
-        return {k: masters.get(x, x).detach() for k, x in state.items() if not k.startswith("optimizers.")}
+        own = {k: masters.get(x, x).detach() for k, x in state.items() if not k.startswith("optimizers.")}
+        return {key: x.float() if x.is_floating_point() else x for key, x in own.items()}
 
     def reconstruct(self, episode: Named, generator: torch.Generator) -> Named:
         decoder = self._decoder()

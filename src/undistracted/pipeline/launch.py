@@ -15,10 +15,12 @@ import torch
 from tabulate import tabulate
 
 from undistracted.config import Config
+from undistracted.envs.videos import manifest_path
 from undistracted.pipeline.params import expand, read_params
-from undistracted.pipeline.runs import live_folder
+from undistracted.pipeline.runs import STATE, folder_for_budget, live_folder
 from undistracted.records import CONFIG, INFO, Records, read_config, write_config
 from undistracted.schema import UserError
+from undistracted.training.device import free_memory
 from undistracted.training.loop import LOCK, train
 
 PLANNED, LOG, FAILURE, JOB = "planned.yaml", "train.log", "failure.txt", "slurm_job.txt"
@@ -51,9 +53,16 @@ def _slurm_has(job: str) -> bool:
     return job in subprocess.run(["squeue", "--me", "-h", "-o", "%i"], capture_output=True, text=True).stdout.split()
 
 
-def jobs_of(params: Path) -> list[Job]:
-    runs = expand(read_params(params))
-    return [Job(name, run.config, live_folder(run.config).absolute()) for name, run in runs.items()]
+def jobs_of(params: Path, fetch: bool = True) -> list[Job]:
+    """A run's folder depends on its clips. Unless they may be fetched, one whose clips are missing has none yet."""
+    jobs = []
+    for name, (_, config, _) in expand(read_params(params)).items():
+        known = fetch or config.background == "standard" or manifest_path(config.videos, config.env.image_size).exists()
+        jobs.append(Job(name, config, (live_folder(config) if known else STATE / "-").absolute()))
+    for i, job in enumerate(list(jobs)):
+        if any(other.folder == job.folder and other.config.env_steps > job.config.env_steps for other in jobs):
+            jobs[i] = job._replace(folder=folder_for_budget(job.folder, job.config))
+    return jobs
 
 
 def status_table(jobs: list[Job]) -> str:
@@ -61,7 +70,8 @@ def status_table(jobs: list[Job]) -> str:
     for job in jobs:
         state, steps = job.progress()
         cause = (job.folder / FAILURE).read_text("utf-8") if state == "failed" else ""
-        rows.append((job.name, state, f"{steps:,} of {job.config.env_steps:,}", os.path.relpath(job.folder), cause))
+        folder = os.path.relpath(job.folder) if job.folder.exists() else ""
+        rows.append((job.name, state, f"{steps:,} of {job.config.env_steps:,}", folder, cause))
     return tabulate(rows, ("Run", "State", "Saved steps", "Folder", "Cause"), disable_numparse=True)
 
 
@@ -87,11 +97,18 @@ def work(folder: Path) -> None:
         raise
 
 
+def _memory(config: Config) -> int:
+    """Roughly the bytes that a run grows to: its replay, and 2 GB for the rest."""
+    record = 3 * config.env.image_size**2 + 2 * config.network.deter * (config.learner == "dreamer")
+    return 2 * 10**9 + record * min(config.replay.capacity, config.env_steps // config.env.action_repeat)
+
+
 def launch_here(jobs: list[Job], workers: int | None) -> None:
-    """One process per run: by default one per GPU at a time, or else one per core."""
+    """One process per run: by default one per GPU at a time, or else one per core that memory allows."""
     gpus = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(torch.cuda.device_count())))).split(",")
     gpus = gpus[: torch.cuda.device_count()]
-    workers = workers or len(gpus) or torch.get_num_threads()
+    room = free_memory(torch.device("cpu")) // max(_memory(job.config) for job in jobs)
+    workers = workers or len(gpus) or max(1, min(torch.get_num_threads(), room))
     slots, running = queue.SimpleQueue[dict[str, str]](), list[subprocess.Popen]()
     for i in range(workers):
         threads = {"OMP_NUM_THREADS": str(max(1, torch.get_num_threads() // workers))}

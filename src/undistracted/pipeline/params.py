@@ -8,9 +8,10 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AfterValidator, Field
 from ruamel.yaml import YAML, YAMLError
 
-from undistracted.compose import choices, compose
+from undistracted.compose import choices, compose, method_settings
 from undistracted.config import Config, Videos, reads
 from undistracted.envs.tasks import GYMNASIUM_ID
+from undistracted.models import objectives
 from undistracted.schema import Count, Section, UserError, flatten, parse, to_dict, unknown
 
 
@@ -130,14 +131,25 @@ def _scene(name: str, aliases: dict[str, str]) -> tuple[str, str]:
     return name, "standard"
 
 
+def _objective(key: str) -> str | None:
+    """The objective that a dotted key belongs to, if any."""
+    if not key.startswith("objectives."):
+        return None
+    objectives.find(name := key.split(".")[1])  # refuses a misspelt one
+    return name
+
+
 def _config(params: Params, grid: Grid, task: str, variant: str, seed: int) -> Config:
     """Later settings win: the study's videos, the grid's `set`, the variant's own, and the grid's `set_for`."""
     study, own = params.study, variant_settings(variant, params.variants or {})
     task, background = _scene(task, params.task_names or {})
     chosen = {"method": own.pop("method"), "task": task, "background": background}
     chosen |= {"scale": study.scale, "seed": seed}
-    learner = compose(chosen).learner  # a grid's `set` may hold keys for both learners
-    settings = {key: x for key, x in (grid.set or {}).items() if reads(learner, key)}
+    method = method_settings(chosen["method"])
+    has = {_objective(key) for key, x in (flatten(method) | own).items() if x is not None}
+    # A grid's `set` may hold keys for both learners, and never gives a baseline an objective that it lacks.
+    shared = (grid.set or {}).items()
+    settings = {key: x for key, x in shared if reads(method["learner"], key) and _objective(key) in has}
     settings |= own | ((grid.set_for or {}).get(variant) or {})
     if fixed := [key for key in settings if key.partition(".")[0] in (*chosen, "videos")]:
         raise UserError(f"{fixed[0]!r} is chosen by the study, not under `set`")

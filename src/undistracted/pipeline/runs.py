@@ -24,10 +24,15 @@ def live_folder(config: Config, state: Path = STATE) -> Path:
         json.dumps([identity, code_hash(), videos_digest(config)], sort_keys=True).encode()
     ).hexdigest()
     shared = state / f"{config.name}-{digest[:12]}"
-    own = shared.with_name(f"{shared.name}-{config.env_steps}")
+    own = folder_for_budget(shared, config)
     if own.exists() or ((shared / CONFIG).exists() and not Records(shared).can_reach(config.env_steps)):
         return own
     return shared
+
+
+def folder_for_budget(shared: Path, config: Config) -> Path:
+    """For a run that cannot share its folder with a longer one."""
+    return shared.with_name(f"{shared.name}-{config.env_steps}")
 
 
 def train_stage(config: Config, out: Path, state: Path = STATE) -> Records:

@@ -1,5 +1,5 @@
 # @package _global_
-# A reimplementation on the current DreamerV3; see docs/methods.md.
+# A reimplementation on the current DreamerV3; see docs/dreamer.md.
 defaults: [_one_rate, _self_]
 network: {posterior_norm: batch}
 losses: {dyn: 0.95, rep: 0.05, repval_grad: false}

@@ -16,18 +16,23 @@ def _digest(values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def prepare(settings: Videos, size: int) -> dict[str, Any]:
-    """The manifest of the two splits at this size. Whatever the cache lacks is fetched and decoded."""
+def manifest_path(settings: Videos, size: int) -> Path:
+    """It exists once these videos have been prepared."""
     own = settings.source == "folder"
     files = [path for split in SPLITS for path in folder.listing(getattr(settings, split), split)] if own else []
     stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_ctime_ns) for path in files]
-    path = cache_folder() / _digest([to_dict(settings), size, stamps]) / "manifest.json"
+    return cache_folder() / _digest([to_dict(settings), size, stamps]) / "manifest.json"
+
+
+def prepare(settings: Videos, size: int) -> dict[str, Any]:
+    """The manifest of the two splits at this size. Whatever the cache lacks is fetched and decoded."""
+    path = manifest_path(settings, size)
     if path.exists() and is_cached((manifest := json.loads(path.read_bytes()))["train"] + manifest["test"]):
         return manifest
 
     clips: dict[str, list[Clip]] = {"train": [], "test": [], "skipped": []}
     for split in SPLITS:
-        if own:
+        if settings.source == "folder":
             clips[split], skipped = folder.gather(getattr(settings, split), size, split)
         elif settings.source == "kinetics":
             clips[split], skipped = kinetics.gather(settings, size, split, clips["train"], path.parent)

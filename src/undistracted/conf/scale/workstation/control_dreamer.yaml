@@ -1,7 +1,7 @@
 # @package _global_
 # Crafter's small model on the control tasks. Everything here departs from the papers.
 size: small
-env_steps: 160_000
+env_steps: 240_000
 log_every: 5000
 env: {count: 2, image_size: 48, effects: false}
 evaluation: {every: 20_000, episodes: 5}

@@ -2,7 +2,7 @@
 # Learns Cartpole Swingup on two cores. Everything here departs from the paper, alike for every method.
 defaults: [/scale/paper/control_sac@_global_, _self_]
 size: small
-env_steps: 160_000
+env_steps: 240_000
 log_every: 5000
 env: {image_size: 48, effects: false}
 evaluation: {every: 20_000, episodes: 5}
