@@ -16,7 +16,7 @@ from undistracted.compose import compose
 from undistracted.config import Optimizer
 from undistracted.models.augmentation import random_shift
 from undistracted.models.distributions import ActionSpace, Normal, TwoHotHead, draw, kl
-from undistracted.models.layers import Linear, Slow, UpConv
+from undistracted.models.layers import Conv, Linear, Slow, UpConv
 from undistracted.models.objectives.prototypes import sinkhorn
 from undistracted.models.optimizer import LaProp
 from undistracted.models.returns import ReturnScale, lambda_returns, replay_returns
@@ -244,3 +244,9 @@ def test_acting_step_by_step_gives_the_states_of_training(actions):
         state = agent.policy()._step(state | inputs, noise[t - 1], torch.rand(4, actions.size))
         assert relative_error(state["deter"], seen.state.deter[t - 1]) < 1e-5
         assert torch.equal(state["stoch"], agent.world.rssm.pack(seen.state)["stoch"][t - 1])
+
+
+def test_the_rearranged_first_convolution_equals_convolving_and_pooling():
+    layer, x = Conv(3, 5), torch.randn(2, 8, 12, 3, generator=seeded())
+    plain = F.max_pool2d(layer(x).permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
+    assert relative_error(layer(x, pool=True), plain) < 1e-6

@@ -47,8 +47,9 @@ def results(study: Study) -> pd.DataFrame:
 def curves(study: Study) -> pd.DataFrame:
     """Training returns, averaged per seed in bins of steps, then over seeds."""
     frames = [pd.DataFrame(columns=["env_steps", "variant", "return", "std"])]
-    for variant, runs in _groups(study).items():
-        width = min(10_000, runs[0].config.env_steps / 8)
+    groups = _groups(study)
+    width = min(10_000, max((runs[0].config.env_steps for runs in groups.values()), default=0) / 10)
+    for variant, runs in groups.items():
         seeds = [binned(crafter.ends(e), [x["reward"] for x in e], width) for e in map(_episodes, runs)]
         both = pd.concat(seeds, axis=1).sort_index()
         curve = pd.DataFrame({"variant": variant, "return": both.mean(axis=1), "std": both.std(axis=1, ddof=0)})

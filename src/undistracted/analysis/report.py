@@ -11,28 +11,34 @@ import plotly.io as pio
 from kaleido.errors import ChromeNotFoundError
 from plotly.offline import get_plotlyjs
 
-from undistracted.analysis.study import Study
+from undistracted.analysis.study import Study, StudyRun
 from undistracted.analysis.tables import Table, table
 from undistracted.records import write_json
 
 Item: TypeAlias = go.Figure | Table
 
 
+def _suite(run: StudyRun) -> str:
+    return "Crafter" if run.config.task == "crafter" else "Control"
+
+
 def departures(study: Study) -> Table:
     """Every setting that differs from the paper's protocol, and the runs that have it."""
-    users: dict[tuple[str, ...], dict[str, None]] = {}
-    everyone: dict[str, set[str]] = {"Crafter": set(), "Control": set()}
+    users: dict[tuple[str, ...], list[StudyRun]] = {}
     for run in study.runs:
-        suite = "Crafter" if run.config.task == "crafter" else "Control"
-        everyone[suite] |= {run.variant} if run.config.learner != "random" else set()
         for key, values in run.departures.items():
             texts = (f"{x:g}" if isinstance(x, float) else str(x) for x in values)
-            users.setdefault((suite, key, *texts), {})[run.variant] = None
-    rows = [
-        {"Tasks": suite, "Setting": key, "Paper": paper, "Here": here}
-        | {"Variants": "all" if set(variants) >= everyone[suite] else ", ".join(variants)}
-        for (suite, key, paper, here), variants in sorted(users.items())
-    ]
+            users.setdefault((_suite(run), key, *texts), []).append(run)
+    rows = []
+    for (suite, key, paper, here), runs in sorted(users.items()):
+        everyone = [run for run in study.runs if _suite(run) == suite]
+        tasks, variants = {run.config.task for run in runs}, {run.variant for run in runs}
+        all_tasks = tasks == {run.config.task for run in everyone}
+        all_variants = variants >= {run.variant for run in everyone if run.config.learner != "random"}
+        rows.append(
+            {"Tasks": suite if all_tasks else ", ".join(sorted(tasks)), "Setting": key, "Paper": paper, "Here": here}
+            | {"Variants": "all" if all_variants else ", ".join(sorted(variants))}
+        )
     note = f"Study {study.name}, against the same methods at scale paper." + ("" if rows else " There are none.")
     return table("Departures from the papers' settings", note, rows)
 

@@ -6,7 +6,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from undistracted import agents
-from undistracted.benchmark import median_seconds
+from undistracted.benchmark import timed
 from undistracted.config import Config
 from undistracted.models.distributions import ActionSpace
 from undistracted.training.trainer import example_record
@@ -27,7 +27,7 @@ def update_flops(config: Config, actions: ActionSpace) -> float:
 
 @cache
 def peak_flops(device: torch.device, dtype: torch.dtype) -> float:
-    """Per second, in one large matrix product."""
+    """Per second, in the fastest of 30 large matrix products."""
     side = 8192 if device.type == "cuda" else 1536
     matrix = torch.randn(side, side, device=device).to(dtype)
-    return 2 * side**3 / median_seconds(lambda: matrix @ matrix, 0.3)
+    return 2 * side**3 / min(timed(lambda: matrix @ matrix) for _ in range(30))

@@ -57,10 +57,18 @@ class Conv(Affine):
         return F.conv2d(x, weight.permute(0, 3, 1, 2), None, self.stride, padding).permute(0, 2, 3, 1)
 
     def forward(self, x: Tensor, pool: bool = False) -> Tensor:
-        x = self.convolve(x, self.weight)
-        if pool:  # a bias commutes with the maximum, and afterwards has a quarter of the pixels to visit
-            x = F.max_pool2d(x.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
-        return x + self.bias
+        # A bias commutes with the maximum, and afterwards has a quarter of the pixels to visit.
+        return (self._pooled(x) if pool else self.convolve(x, self.weight)) + self.bias
+
+    def _pooled(self, x: Tensor) -> Tensor:
+        """The convolution, then the maximum of each 2x2 patch."""
+        if x.shape[-1] > 3:
+            return F.max_pool2d(self.convolve(x, self.weight).permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
+        # Three channels leave vector units idle. So compute a patch's four outputs side by side, from 2x2 patches.
+        placed = [F.pad(self.weight, (0, 0, j, 1 - j, i, 1 - i)) for i in (0, 1) for j in (0, 1)]
+        outputs = self.convolve(_fold_patches(x.to(self.weight.dtype)), _fold_patches(torch.cat(placed)))
+        n, height, width, _ = outputs.shape
+        return F.max_pool2d(outputs.reshape(n, height, 4 * width, -1).permute(0, 3, 1, 2), (1, 4)).permute(0, 2, 3, 1)
 
 
 class UpConv(Conv):
@@ -92,6 +100,11 @@ class PatchConv(Conv):
 
     def forward(self, x: Tensor, pool: bool = False) -> Tensor:
         return unfold_patches(super().forward(x), self.side)
+
+
+def _fold_patches(x: Tensor) -> Tensor:
+    """(N, H, W, C) as (N, H / 2, W / 2, 4 C)."""
+    return x.unflatten(2, (-1, 2)).unflatten(1, (-1, 2)).transpose(2, 3).flatten(3)
 
 
 def unfold_patches(x: Tensor, side: int) -> Tensor:

@@ -12,6 +12,16 @@ CHANNELS = (2, 3, 4, 4)  # of the four stages, in units of the network's depth
 LIGHT = ((2, 8, 4), (4, 4, 2), (4, 4, 2))  # channels, kernel and stride; nothing runs above 16x16
 
 
+@fused
+def _centred(image: Tensor, dtype: torch.dtype) -> Tensor:
+    return image.float().div_(255).sub_(0.5).to(dtype)
+
+
+@fused
+def _activated(norm: nn.Module, x: Tensor) -> Tensor:
+    return F.silu(norm(x))
+
+
 class Encoder(nn.Module):
     """uint8 images (..., H, W, 3) to embeddings u (..., E)."""
 
@@ -24,11 +34,10 @@ class Encoder(nn.Module):
         self.norms = nn.ModuleList(RMSNorm(width) for width in widths[1:])
         self.width = widths[-1] * (image_size // 16) ** 2
 
-    @fused
     def forward(self, image: Tensor) -> Tensor:
-        x = image.flatten(0, -4).float().div_(255).sub_(0.5)
+        x = _centred(image.flatten(0, -4), next(self.parameters()).dtype)
         for conv, norm in zip(self.convs, self.norms):
-            x = F.silu(norm(conv(x, self.pool)))
+            x = _activated(norm, conv(x, self.pool))  # torch's own pooling is faster than the compiled one
         return x.reshape(*image.shape[:-3], -1)
 
 
