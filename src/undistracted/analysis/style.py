@@ -5,6 +5,10 @@ import textwrap
 import zlib
 
 import plotly.graph_objects as go
+import plotly.io as pio
+
+if pio.renderers.default == "plotly_mimetype":  # alone, it leaves figures blank when a notebook is exported
+    pio.renderers.default = "plotly_mimetype+notebook"
 
 # Colours are Okabe and Ito's and Paul Tol's, which people with colour blindness can tell apart.
 METHODS = {
