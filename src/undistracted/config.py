@@ -209,6 +209,11 @@ class Config(Section):
         """For a folder. It does not identify the run."""
         return re.sub(r"[^\w-]", "_", f"{self.task}-{self.background}-{self.method}-{self.scale}-{self.seed}")
 
+    @property
+    def task_module(self) -> str:
+        """The module that a Gymnasium id asks to import, if any."""
+        return self.task.rpartition(":")[0]
+
     def _check_sac(self) -> None:
         replay, sac = self.replay, self.sac
         if self.task == "crafter":

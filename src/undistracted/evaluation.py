@@ -41,7 +41,7 @@ class Run(Records):
         return agent
 
     def make_env(self, split: str = "test") -> gym.Env:
-        module = self.config.task.rpartition(":")[0]
+        module = self.config.task_module
         if module and module not in sys.modules:  # Gymnasium would import it, and the run may be a stranger's
             raise UserError(f"this run's task comes from the module {module!r}. If you trust it, import it first.")
         return env_of(self.config, split)

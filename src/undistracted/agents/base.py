@@ -7,8 +7,7 @@ from torch import Tensor, nn
 
 from undistracted.config import Config
 from undistracted.models.distributions import ActionSpace, draw
-
-Named = dict[str, Tensor]
+from undistracted.models.world_model import Named
 
 
 class Update(NamedTuple):

@@ -78,7 +78,8 @@ def curves_figure(study: Study, background: str) -> go.Figure:
         where = {"row": i // columns + 1, "col": i % columns + 1}
         compared = {variant: runs for variant, runs in groups[task].items() if variant not in ABLATIONS}
         for variant, runs in compared.items():
-            add_curve(figure, variant, _seeds(runs).mean(axis=1), interval(_seeds(runs)), **where)
+            seeds = _seeds(runs)
+            add_curve(figure, variant, seeds.mean(axis=1), interval(seeds), **where)
             shown += runs
         if not compared:
             figure.add_scatter(x=[0], y=[0], mode="text", text=[NOT_RUN], showlegend=False, **where)

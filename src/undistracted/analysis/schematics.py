@@ -14,7 +14,6 @@ RADIUS = 0.36
 class Node(NamedTuple):
     x: float
     y: float
-    text: str
     shape: str = "circle"  # stochastic or observed; "rect" is deterministic
     colour: str = INK
 
@@ -33,7 +32,7 @@ class Diagram:
         line = {"color": colour, "width": 1.5}
         self.figure.add_shape(type=shape, **box, line=line, fillcolor="white", opacity=1)
         self.text(x, y, text, colour, 14)
-        return Node(x, y, text, shape, colour)
+        return Node(x, y, shape, colour)
 
     def _ends(self, a: Node, b: Node) -> tuple[float, float, float, float]:
         dx, dy = b.x - a.x, b.y - a.y

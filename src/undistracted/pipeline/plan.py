@@ -35,7 +35,7 @@ def write_plan(params_path: Path, results: Path) -> list[Config]:
     folder.mkdir(parents=True, exist_ok=True)
     for name, run in runs.items():
         write_config(folder / f"{name}.yaml", run.config)
-        module = run.config.task.rpartition(":")[0]
+        module = run.config.task_module
         write_json(folder / f"{name}.json", {"evaluation_episodes": run.evaluation_episodes, "task_module": module})
     configs = [run.config for run in runs.values()]
     clips = dict.fromkeys((c.videos, c.env.image_size) for c in configs if c.background != "standard")

@@ -7,8 +7,8 @@ from importlib import metadata
 from pathlib import Path
 
 from undistracted.schema import UserError
+from undistracted.training.provenance import PACKAGE
 
-PACKAGE = Path(__file__).parents[1]
 TEMPLATE = (  # pyproject.toml installs the same files under share/
     *("params.yaml", "dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"),
     *(".dvc/plots/*.json", "notebooks/*.ipynb", "videos/*/.gitignore"),

@@ -11,7 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-Named = dict[str, Tensor]
+from undistracted.agents.base import Named
+
 Allocate = Callable[[tuple[int, ...], torch.dtype], Tensor]
 
 
