@@ -54,10 +54,24 @@ studies:
       evaluation_episodes: 20
       set: {viewer_steps: 2}
     control:
-      tasks: [cartpole_swingup-standard, cartpole_swingup-natural, cartpole_swingup-random, cheetah_run-random]
-      variants: [depre, sac]
+      tasks: [cartpole_swingup-standard, cartpole_swingup-natural, cartpole_swingup-random]
+      variants: &all_control
+        - depre
+        - sac
+        - dreamer_v3
+        - dreamer_cdp
+        - dreamer_v1
+        - dreamer_v2
+        - tia
+        - denoised_mdp
+        - vsg
+        - iso_dream
+        - tpc
+        - dbc
+        - spr
       seeds: [0, 1, 2]
       evaluation_episodes: 30
+      set: {viewer_steps: 2}
     ablation:
       tasks: [cartpole_swingup-natural]
       variants: &ablations [depre_no_ltc, depre_no_club, depre_no_nce, depre_no_rec]
@@ -92,7 +106,7 @@ studies:
         - cup_catch-natural
         - cheetah_run-random
         - cartpole_swingup-random
-      variants: [depre, sac, dreamer_v3, dreamer_cdp]
+      variants: *all_control
       seeds: [0, 1, 2]
       evaluation_episodes: 30
       set: {runtime.keep_snapshot: false}

@@ -5,8 +5,9 @@ import numpy as np
 import torch
 
 from undistracted import agents
-from undistracted.compose import compose
+from undistracted.compose import compose, method_settings
 from undistracted.models.distributions import ActionSpace
+from undistracted.schema import flatten
 
 DISCRETE, CONTINUOUS = ActionSpace(5, True), ActionSpace(3, False)
 TINY = {
@@ -25,17 +26,28 @@ TINY_SAC = {
     "sac": {"channels": 4, "strides": [2, 1], "latent": 6, "units": 16, "random_decisions": 20},
     "runtime": TINY["runtime"],
 }
+TINY_PATHWISE = {key: TINY_SAC[key] for key in ("task", "env", "evaluation.every", "runtime")} | {
+    "replay": {"batch_size": 4, "batch_length": 6},
+    "world": {"deter": 12, "hidden": 10, "stoch": 4, "classes": 3, "depth": 2, "units": 8},
+    "pathwise": {"units": 8, "horizon": 3, "random_steps": 30, "first_updates": 5, "updates_per_step": 0.2},
+}
+PATHWISE = ("dreamer_v1", "dreamer_v2", "tia", "denoised_mdp", "vsg", "iso_dream", "tpc")
+OWN = {
+    "iso_dream": {"world.iso_dream": {"static_frames": 2, "blind_steps": 2}},
+    "tpc": {"world.tpc.context_steps": 2},
+    "spr": {"sac.auxiliary_rows": 3, "replay.batch_length": 3, "sac.random_decisions": 24},
+}
 
 
 def tiny(method="dreamer_cdp", scale="paper", **settings):
     """Keyword names use two underscores for a dot."""
     settings = {key.replace("__", "."): value for key, value in settings.items()}
-    base = TINY_SAC if method.startswith(("sac", "depre")) else TINY
-    return compose({"method": method, "scale": scale} | base | settings)
+    base = {"sac": TINY_SAC, "pathwise": TINY_PATHWISE}.get(method_settings(method)["learner"], TINY)
+    return compose({"method": method, "scale": scale} | flatten(base) | OWN.get(method, {}) | settings)
 
 
 def cue_for(config):
-    return lambda: Cue(discrete=config.learner != "sac")
+    return lambda: Cue(discrete=not config.continuous_only)
 
 
 def make_agent(config, actions=DISCRETE, perturb=True):
@@ -77,6 +89,13 @@ def losses(agent, window):
     generator = seeded(device=window["image"].device)
     seen = agent.observe(window, generator)
     return seen, *agent.losses(seen, generator)
+
+
+def reached(network, loss, part=lambda name: name.split(".")[0]):
+    """The parts whose weights get a gradient that is not exactly zero."""
+    weights = {name: w for name, w in network.named_parameters() if w.requires_grad}
+    gradients = torch.autograd.grad(loss, list(weights.values()), materialize_grads=True, retain_graph=True)
+    return {part(name) for name, gradient in zip(weights, gradients) if gradient.any()}
 
 
 def relative_error(ours, reference):

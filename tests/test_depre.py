@@ -2,6 +2,7 @@
 
 import math
 
+import helpers
 import numpy as np
 import pytest
 import torch
@@ -47,8 +48,7 @@ def make_window():
 
 
 def encoded(agent, window):
-    stacks = stack_frames(window["image"], window["is_first"], 3)
-    return agent.encode(stacks, window["action"][2:-1], agent.target_encoder)
+    return agent.encode(window, agent.target_encoder)
 
 
 def part(name):
@@ -56,9 +56,7 @@ def part(name):
 
 
 def reached(agent, loss):
-    weights = {name: w for name, w in agent.named_parameters() if w.requires_grad}
-    gradients = torch.autograd.grad(loss, list(weights.values()), materialize_grads=True, retain_graph=True)
-    return {part(name) for name, gradient in zip(weights, gradients) if gradient.any()}
+    return helpers.reached(agent, loss, part)
 
 
 def test_paper_size_parameter_counts():

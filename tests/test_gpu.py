@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import cue_for, losses, make_agent, make_window, relative_error, tiny
+from helpers import PATHWISE, cue_for, losses, make_agent, make_window, relative_error, tiny
 from test_gradients import total_and_gradients
 from test_learning import SAC_SETTINGS, SETTINGS
 
@@ -23,7 +23,11 @@ def exact_arithmetic(monkeypatch):
 
 
 def trained(method, folder, **runtime):
-    own = {"sac__shift": 1} if method == "depre" else {"optimizer__warmup_updates": 1, "viewer_steps": 2}
+    own = {
+        "dreamer": {"optimizer__warmup_updates": 1, "viewer_steps": 2},
+        "pathwise": {"pathwise__first_updates": 4},
+        "sac": {"sac__shift": 1},
+    }[tiny(method).learner]
     config = tiny(method, runtime={"device": "cuda", "cuda_graphs": True} | runtime, **own)
     trainer = Trainer(config, [cue_for(config)() for _ in range(2)], folder)
     while trainer.updates < 8:
@@ -33,7 +37,9 @@ def trained(method, folder, **runtime):
     return trainer.agent.weights() | trainer.replay.read(np.arange(trainer.replay.count))
 
 
-@pytest.mark.parametrize("method", ["dreamer_v3", "cdp_curious", "mudreamer", "dreamer_pro", "depre"])
+@pytest.mark.parametrize(
+    "method", ["dreamer_v3", "cdp_curious", "mudreamer", "dreamer_pro", "depre", "dbc", "spr", *PATHWISE]
+)
 def test_graphs_equal_eager(method, tmp_path):
     eager, graphed = trained(method, tmp_path, cuda_graphs=False), trained(method, tmp_path, overlap=False)
     assert max(relative_error(graphed[key], eager[key]) for key in eager) < 1e-5

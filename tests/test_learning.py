@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 import pytest
-from helpers import Cue, tiny
+from helpers import PATHWISE, Cue, tiny
 
 from undistracted.training.loop import train
 
@@ -53,11 +53,31 @@ SAC_SETTINGS = {
 }
 
 
-@pytest.mark.parametrize("method", ["sac", "depre"])
+@pytest.mark.parametrize("method", ["sac", "depre", slow("dbc"), slow("spr")])
 def test_sac_learns_to_name_the_cue(method, tmp_path):
     run = train(tiny(method, **SAC_SETTINGS), tmp_path, lambda: Cue(discrete=False))
     assert np.mean([episode["reward"] for episode in run.episodes[-40:]]) > 7
     assert run.episodes[0]["reward"] < 8
+
+
+PATHWISE_SETTINGS = {
+    "env_steps": 3000,
+    "replay__batch_size": 16,
+    "world": {"deter": 32, "hidden": 32, "stoch": 8, "classes": 4, "depth": 4, "units": 32, "reward_layers": 1},
+    "pathwise": {"units": 32, "actor_layers": 2, "critic_layers": 1, "discount": 0.5, "random_steps": 400},
+    "pathwise__first_updates": 200,
+    "pathwise__model_rate": 3e-3,
+    "pathwise__actor_rate": 3e-4,
+    "pathwise__critic_rate": 1e-3,
+    "runtime__threads": 1,
+}
+
+
+@pytest.mark.parametrize("method", [PATHWISE[0], *map(slow, PATHWISE[1:])])
+def test_pathwise_learns_to_name_the_cue(method, tmp_path):
+    run = train(tiny(method, **PATHWISE_SETTINGS), tmp_path, lambda: Cue(discrete=False))
+    assert np.mean([episode["reward"] for episode in run.episodes[:40]]) < 5
+    assert np.mean([episode["reward"] for episode in run.episodes[-40:]]) > 7
 
 
 def test_random_play_earns_chance(tmp_path):

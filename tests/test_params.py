@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from undistracted.compose import choices, compose, parse_overrides
+from undistracted.compose import choices, compose, method_settings, parse_overrides
 from undistracted.pipeline.params import expand, read_params
 from undistracted.pipeline.plan import departures
 from undistracted.pipeline.runs import live_folder
@@ -31,7 +31,7 @@ def planned(tmp_path):
 
 def test_the_paper_study_is_each_papers_protocol(planned):
     runs = planned(("study: *quick", "study: *paper"))
-    assert len(runs) == 9 * 7 + 14 * 4 * 3 + 4 * 3
+    assert len(runs) == 9 * 7 + 14 * 13 * 3 + 4 * 3
     assert not any(departures(config) for config in runs.values())
     cdp, v3, depre = runs["crafter-dreamer_cdp-6"], runs["crafter-dreamer_v3-0"], runs["walker_walk-natural-depre-2"]
     assert (cdp.size, cdp.replay.train_ratio, cdp.env.count, cdp.env_steps) == ("200m", 32, 1, 10**6)
@@ -110,6 +110,10 @@ def test_a_mistake_is_named(planned, old, new, message):
     [
         ("method=sac task=cup_catch network.deter=64", "network.deter: sac does not read"),
         ("method=sac task=cup_catch size=12m", "size chooses a Dreamer network"),
+        ("method=tia", "needs continuous actions"),
+        ("method=tia task=cup_catch sac.rate=1", "sac.rate: tia does not read"),
+        ("method=vsg task=cup_catch world.tia.solo=1", "read only by that model"),
+        ("method=iso_dream task=cup_catch scale=paper replay.batch_length=10", "must be at least 11"),
         ("objectives.depre.ltc=1", "does not fit dreamer_cdp"),
         ("background=natural", "only the standard background"),
         ("size=12M", "did you mean '12m'"),
@@ -131,7 +135,9 @@ def test_paths_are_taken_as_typed():
 @pytest.mark.parametrize("scale", choices("scale"))
 def test_every_method_composes_and_reads_back(scale, tmp_path):
     for method in choices("method"):
-        for task in ("cartpole_swingup", "crafter")[: 1 if method.startswith(("sac", "depre")) else 2]:
+        for task in ("cartpole_swingup", "crafter")[
+            : 2 if method_settings(method)["learner"] in ("dreamer", "random") else 1
+        ]:
             config = compose({"method": method, "task": task, "scale": scale})
             write_config(tmp_path / "config.yaml", config)
             assert repr(read_config(tmp_path / "config.yaml")) == repr(config)

@@ -4,13 +4,16 @@ import torch
 from helpers import DISCRETE
 
 from undistracted import config
+from undistracted.agents.base import Windows
 from undistracted.agents.dreamer import Dreamer
 from undistracted.compose import compose
 from undistracted.training import device
 from undistracted.training.replay import Replay
 from undistracted.training.samplers import Curious, Online, Uniform
 
-SETTINGS = config.Replay(batch_size=4, batch_length=3)
+
+def make(sampler, replay, rows=4, length=3):
+    return sampler(replay, config.Replay(), 0, Windows(0, ((rows, length),)))
 
 
 def filled(rows, streams=2, capacity=1000, **options):
@@ -30,7 +33,7 @@ def extend(replay, rows):
 @pytest.mark.parametrize("capacity", [21, 1000])
 def test_windows_are_consecutive_within_one_stream_and_never_stale(sampler, capacity):
     replay = filled(5, capacity=capacity)
-    sampler = sampler(replay, SETTINGS, seed=0)
+    sampler = make(sampler, replay)
     for _ in range(40):
         extend(replay, 3)
         numbers = sampler.sample()
@@ -42,13 +45,13 @@ def test_windows_are_consecutive_within_one_stream_and_never_stale(sampler, capa
 
 
 def test_uniform_reaches_every_window():
-    sampler = Uniform(filled(12, capacity=20), SETTINGS, seed=0)
+    sampler = make(Uniform, filled(12, capacity=20))
     assert set(np.concatenate([sampler.sample()[0] for _ in range(100)])) == set(range(4, 18))
 
 
 def test_online_queue_serves_each_new_stretch_once():
     replay = filled(131, streams=1)
-    sampler = Online(replay, config.Replay(batch_size=3), seed=0)
+    sampler = make(Online, replay, 3, 64)
     assert sampler.sample()[0, :2].tolist() == [1, 66]
     extend(replay, 64)
     assert sampler.sample()[0].max() < 131
@@ -63,7 +66,7 @@ def test_write_back_keeps_the_last_value_and_skips_evicted_records():
 
 
 def test_curious_priorities_and_frequencies():
-    sampler = Curious(filled(6, streams=1), config.Replay(batch_size=20_000, batch_length=3), seed=0)
+    sampler = make(Curious, filled(6, streams=1), 20_000)
     sampler.sample()
     sampler.trained(np.array([[3, 3], [4, 1]]), torch.tensor([[99.0, 50], [2, 7]]))
     sampler.trained(np.array([[4]]), torch.tensor([[10.0]]))

@@ -5,7 +5,7 @@ import filelock
 import numpy as np
 import pytest
 import torch
-from helpers import Cue, cue_for, tiny
+from helpers import PATHWISE, Cue, cue_for, tiny
 from safetensors.torch import load_file
 
 import undistracted
@@ -55,7 +55,9 @@ def test_an_update_writes_fresh_states_back_except_to_the_context(tmp_path, monk
     assert changed.nonzero().flatten().tolist() == numbers[1:, 0].tolist()
 
 
-@pytest.mark.parametrize("method", ["dreamer_v3", "cdp_curious", "mudreamer", "dreamer_pro", "random", "depre"])
+@pytest.mark.parametrize(
+    "method", ["dreamer_v3", "cdp_curious", "mudreamer", "dreamer_pro", "random", "depre", "dbc", "spr", *PATHWISE]
+)
 def test_a_larger_budget_continues_exactly(method, tmp_path):
     settings = {"runtime__precision": "bfloat16", "replay__capacity": 60, "evaluation__every": 40}
     for folder, steps in (("whole", 100), ("parts", 65), ("parts", 100)):

@@ -12,7 +12,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from undistracted.config import Config, Videos, reads
+from undistracted.config import LEARNER_KEYS, Config, Videos, reads
 from undistracted.envs.tasks import TASKS, find_task
 from undistracted.models import objectives
 from undistracted.schema import UserError, flatten, parse, to_dict, unknown
@@ -58,7 +58,7 @@ def compose(settings: dict[str, Any]) -> Config:
             find_task(name)
         elif name not in choices(group) and (group, name) != ("size", None):
             raise UserError(unknown(group, name, choices(group)))
-    tree = _groups(**chosen)
+    tree = _groups(**chosen, background=str(settings.get("background", "standard")))
     try:
         for key, value in settings.items():
             literal = key in AS_TYPED and isinstance(value, str)
@@ -92,13 +92,16 @@ def method_settings(method: str) -> dict[str, Any]:
     return _hydra(f"method={method}")
 
 
-def _groups(method: str, task: str, scale: str, size: str | None) -> DictConfig:
-    # A scale means different settings to each suite of tasks and each learner.
+def _groups(method: str, task: str, scale: str, size: str | None, background: str) -> DictConfig:
+    # A scale means different settings to each suite of tasks and each learner. On Crafter, Config refuses the others.
     learner, suite = method_settings(method)["learner"], "crafter" if task == "crafter" else "control"
-    if size and learner == "sac":
-        raise UserError(f"size chooses a Dreamer network, and {method} has none; set the keys under sac")
-    preset = "sac" if suite == "control" and learner != "dreamer" else "dreamer"
+    if size and learner in ("pathwise", "sac"):
+        section = LEARNER_KEYS[learner][0]
+        raise UserError(f"size chooses a Dreamer network, and {method} has none; set the keys under {section}")
+    preset = "dreamer" if suite == "crafter" else "sac" if learner == "random" else learner
     groups = dict(_hydra(f"method={method}", f"scale={scale}/{suite}_{preset}", *([f"size={size}"] if size else [])))
     own = {"image_size": find_task(task).image_size, "action_repeat": find_task(task).action_repeat}
-    by_task, names = groups.pop("by_task", {}).get(task, {}), {"method": method, "task": task, "scale": scale}
-    return cast(DictConfig, OmegaConf.merge({"env": own}, groups, by_task, names))
+    later = [groups.pop("by_background", {}).get(background, {}), groups.pop("over_methods", {})]
+    later += [groups.pop("by_task", {}).get(task, {}), groups.pop("by_method", {}).get(method, {})]
+    names = {"method": method, "task": task, "scale": scale}
+    return cast(DictConfig, OmegaConf.merge({"env": own}, groups, *later, names))

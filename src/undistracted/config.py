@@ -1,4 +1,4 @@
-"""Every setting of a run. The defaults are those of DreamerV3's code at size 200M, and of DePre's."""
+"""Every setting of a run. The defaults are those of DreamerV3 at size 200M, of the first Dreamer, and of DePre."""
 
 import re
 from dataclasses import field
@@ -8,6 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from undistracted.schema import Count, Fraction, Natural, Positive, Section, Weight
+
+OWN_OBJECTIVES = "UNDISTRACTED_OBJECTIVES"  # a variable, so that launched runs inherit the folder that it names
 
 
 class Env(Section):
@@ -117,6 +119,109 @@ class Optimizer(Section):
     epsilon: Positive = 1e-20
 
 
+class KL(Section):
+    """dyn F(KL(sg q || p)) + rep F(KL(q || sg p)). Equal weights give the gradient of the plain term."""
+
+    weight: Weight = 1.0  # of every KL term; a smaller image's loss has fewer terms to weigh against them
+    dyn: Weight = 1.0
+    rep: Weight = 1.0
+    free_nats: Weight = 3.0
+    floor: Literal["mean", "step"] = "mean"  # F floors the average, or each step
+
+
+class Gates(Section):
+    """The penalty on the sparse cell's gates."""
+
+    weight: Weight = 0.1
+    rate: Annotated[float, Field(gt=0, lt=1)] = 0.4  # kappa: the share that should be open
+    free_nats: Weight = 0.1
+
+
+class TIA(Section):
+    adversarial: Weight = 20_000.0  # lambda_R
+    solo: Weight = 1.5  # lambda_O
+    probe_steps: Natural = 20
+
+
+class DenoisedMDP(Section):
+    alpha: Weight = 1.0  # of both KL terms, per 64x64 pixels
+    beta: Weight = 0.125  # of the noise's KL, relative to the signal's
+
+
+class IsoDream(Section):
+    inverse: Weight = 1.0
+    static_frames: Count = 10  # a window's first frames, which give its background
+    blind_steps: Natural = 9  # its last steps, at which the noncontrollable branch sees nothing
+
+
+class TPC(Section):
+    consistency: Weight = 0.1
+    centring: Weight = 0.01
+    noise: Positive = 0.2  # deviation of the noise on contrasted codes
+    context_steps: Natural = 5  # a window's first steps, whose priors are not scored
+
+
+class World(Section):
+    """The pathwise learner's world model."""
+
+    model: Literal["single", "tia", "denoised_mdp", "iso_dream", "tpc"] = "single"
+    cell: Literal["standard", "normalised", "sparse"] = "standard"
+    latent: Literal["gaussian", "bounded_gaussian", "categorical"] = "gaussian"
+    deter: Count = 200  # width of h
+    hidden: Count = 200  # width of the RSSM's layers
+    stoch: Count = 30  # variables in z
+    classes: Annotated[int, Field(ge=2)] = 32  # of each categorical one
+    min_std: Positive = 0.1  # of each Gaussian one
+    depth: Count = 32  # base number of convolution channels
+    activation: Literal["relu", "elu"] = "relu"  # of the convolutions
+    standardise: bool = False  # encoders and decoders work relative to the mean frame; for short runs
+    units: Count = 400  # width of the heads
+    reward_layers: Count = 2
+    reward: Weight = 1.0  # scale of its loss
+    kl: KL = KL()
+    gates: Gates = Gates()
+    tia: TIA = TIA()
+    denoised_mdp: DenoisedMDP = DenoisedMDP()
+    iso_dream: IsoDream = IsoDream()
+    tpc: TPC = TPC()
+
+    def __post_init__(self) -> None:
+        for name in ("tia", "denoised_mdp", "iso_dream", "tpc"):
+            if name != self.model and getattr(self, name) != getattr(World, name):
+                raise ValueError(f"the keys under {name} are read only by that model, and this is {self.model!r}")
+        if self.cell == "sparse" and self.model != "single":
+            raise ValueError("only the single model penalises a sparse cell's gates")
+        if self.latent == "categorical" and self.model == "tpc":
+            raise ValueError("TPC needs a Gaussian latent")
+
+
+class Pathwise(Section):
+    """The pathwise learner's behaviour, optimisers and schedule."""
+
+    actor: Literal["squashed", "truncated"] = "squashed"
+    units: Count = 400
+    actor_layers: Count = 4
+    critic_layers: Count = 3
+    horizon: Annotated[int, Field(ge=2)] = 15
+    start_rows: Natural = 0  # imagine from this many rows of the batch; 0 for all
+    discount: Fraction = 0.99  # per decision
+    return_lambda: Fraction = 0.95
+    entropy: Weight = 0.0
+    exploration: Weight = 0.3  # deviation of the noise added to training actions
+    slow_critic_every: Count = 1  # updates per copy; with 1, returns bootstrap from the critic itself
+    first_action: bool = True  # the model is told the action that led to a window's first frame
+    model_rate: Weight = 6e-4
+    actor_rate: Weight = 8e-5
+    critic_rate: Weight = 8e-5
+    epsilon: Positive = 1e-7
+    decay: Fraction = 0.0  # each weight's share that a step removes
+    clip: Positive = 100.0  # largest gradient norm of each group
+    random_steps: Count = 5000  # environment steps
+    first_updates: Count = 100  # in one burst after those
+    model_first: bool = False  # that burst trains only the model
+    updates_per_step: Positive = 0.1  # per environment step
+
+
 Stride = Annotated[int, Field(ge=1, le=2)]
 
 
@@ -125,18 +230,23 @@ class SAC(Section):
     channels: Count = 32
     strides: Annotated[tuple[Stride, ...], Field(min_length=1)] = (2, 1, 1, 1)  # one per 3x3 convolution
     latent: Count = 250
+    stochastic: bool = True  # the encoder gives a distribution over z, not a point
     latent_noise: bool = True  # the actor and critics read samples of z, not its mean
     units: Count = 256
     shift: Natural = 0  # largest random shift of training images, in pixels
+    shift_alike: bool = True  # for the objectives, all stacks of a window, so that motion is kept
     discount: Fraction = 0.99  # per decision
     rate: Weight = 1e-4  # of the actor, the critics and the encoder
     auxiliary_rate: Weight = 1e-4  # of the objectives, and of the encoder through them
+    auxiliary_encoder_factor: Weight = 1.0  # multiplies that rate for the encoder
+    auxiliary_rows: Natural = 0  # windows drawn for the objectives alone; with 0 they share the critics'
     temperature: Positive = 0.1  # at the start
     temperature_rate: Weight = 1e-4
     critic_tau: Fraction = 0.01
     encoder_tau: Fraction = 0.05
     actor_every: Annotated[int, Field(ge=1, le=8)] = 2  # updates per step of the actor and the targets
     random_decisions: Count = 1000
+    catch_up: bool = True  # their updates come in one burst, rather than never
     updates_per_decision: Positive = 1
 
     def sides(self, image_size: int) -> list[int]:
@@ -159,6 +269,7 @@ class Runtime(Section):
 
 LEARNER_KEYS = {
     "dreamer": ("network", "losses", "behavior", "optimizer", "viewer_steps", "replay.train_ratio", "replay.curious"),
+    "pathwise": ("world", "pathwise"),
     "sac": ("sac",),
 }
 
@@ -175,7 +286,7 @@ class Config(Section):
     background: Literal["standard", "natural", "random"] = "standard"
     scale: str
     size: str
-    learner: Literal["dreamer", "sac", "random"]
+    learner: Literal["dreamer", "pathwise", "sac", "random"]
     seed: Natural = 0
     env_steps: Count = 1_000_000
     log_every: Count = 10_000  # environment steps per line of metrics.jsonl
@@ -187,6 +298,8 @@ class Config(Section):
     losses: Losses = Losses()
     behavior: Behavior = Behavior()
     optimizer: Optimizer = Optimizer()
+    world: World = World()
+    pathwise: Pathwise = Pathwise()
     sac: SAC = SAC()
     objectives: dict[str, dict[str, Any]] = field(default_factory=dict)  # by module of models/objectives
     viewer_steps: Natural = 0  # steps per row that train a decoder on detached states, for pictures
@@ -199,6 +312,12 @@ class Config(Section):
         needed = replay.batch_length * (replay.batch_size + self.env.count) + 2 * self.env.count
         if replay.capacity < needed:
             raise ValueError(f"replay.capacity must be at least {needed} for this batch")
+        if self.continuous_only and self.task == "crafter":
+            raise ValueError(f"{self.method} needs continuous actions, and Crafter's are discrete")
+        if self.continuous_only and replay.sampler != "episodic":
+            raise ValueError(f"{self.method} needs replay.sampler=episodic")
+        if self.learner == "pathwise":
+            self._check_pathwise()
         if self.learner == "dreamer":
             self._check_dreamer()
         if self.learner == "sac":
@@ -214,16 +333,26 @@ class Config(Section):
         """The module that a Gymnasium id asks to import, if any."""
         return self.task.rpartition(":")[0]
 
+    @property
+    def continuous_only(self) -> bool:
+        return self.learner in ("pathwise", "sac")
+
+    def _check_pathwise(self) -> None:
+        world, length = self.world, self.replay.batch_length
+        iso = world.iso_dream
+        own = {"iso_dream": max(iso.static_frames, iso.blind_steps + 2), "tpc": world.tpc.context_steps + 1}
+        if length < (shortest := max(2, own.get(world.model, 0))):
+            raise ValueError(f"replay.batch_length must be at least {shortest} for the settings of this world")
+        needed = 2 * (length + 1) * self.env.count * self.env.action_repeat
+        if self.pathwise.random_steps < needed:
+            raise ValueError(f"pathwise.random_steps must be at least {needed} to fill a window")
+
     def _check_sac(self) -> None:
         replay, sac = self.replay, self.sac
-        if self.task == "crafter":
-            raise ValueError(f"{self.method} needs continuous actions, and Crafter's are discrete")
-        if replay.sampler != "episodic":
-            raise ValueError("SAC needs replay.sampler=episodic")
         if min(sac.sides(self.env.image_size)) < 1:
             raise ValueError("sac.strides leave nothing of an image of this env.image_size")
-        if min(replay.batch_size, replay.batch_length) < 2:
-            raise ValueError("replay.batch_size and replay.batch_length must be at least 2")
+        if replay.batch_size < 2 or sac.auxiliary_rows == 1:
+            raise ValueError("replay.batch_size and sac.auxiliary_rows must cover at least 2 rows")
         needed = 2 * (sac.frames + replay.batch_length) * self.env.count
         if min(sac.random_decisions, replay.capacity) < needed:
             raise ValueError(f"sac.random_decisions and replay.capacity must be at least {needed} to fill a window")

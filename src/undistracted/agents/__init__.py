@@ -4,11 +4,12 @@ import torch
 
 from undistracted.agents.base import Agent, RandomAgent
 from undistracted.agents.dreamer import Dreamer
+from undistracted.agents.pathwise import Pathwise
 from undistracted.agents.sac import SAC
 from undistracted.config import Config
 from undistracted.models.distributions import ActionSpace
 
-LEARNERS: dict[str, type[Agent]] = {"dreamer": Dreamer, "sac": SAC, "random": RandomAgent}
+LEARNERS: dict[str, type[Agent]] = {"dreamer": Dreamer, "pathwise": Pathwise, "sac": SAC, "random": RandomAgent}
 
 
 def build(config: Config, actions: ActionSpace, seed: int = 0) -> Agent:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from undistracted.config import Config
 from undistracted.models.distributions import ActionSpace, draw
+from undistracted.models.optimizer import Mastered
 from undistracted.models.world_model import Named
 
 
@@ -14,6 +15,18 @@ class Update(NamedTuple):
     metrics: Named  # scalars, still on the device
     latents: Named  # fresh values (T, B, ...) of the stored state, for all records but the first
     surprise: Tensor  # the model's loss at each of those records, for Curious Replay
+
+
+class Windows(NamedTuple):
+    """What a batch holds: rows of `history` records, a first record, and as many more as the longest group needs."""
+
+    history: int
+    groups: tuple[tuple[int, int], ...]  # so many rows, of which so many transitions are used
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, transitions = zip(*self.groups)
+        return self.history + 1 + max(transitions), sum(rows)
 
 
 class Policy(nn.Module):
@@ -27,6 +40,10 @@ class Policy(nn.Module):
         """The state before the first frame. Every state holds the latest `action`."""
         return {"action": torch.zeros(count, self.actions.size)}
 
+    def latent(self, state: Named) -> Tensor:
+        """What the actor reads of a state."""
+        raise NotImplementedError
+
     def forward(self, inputs: Named, generator: torch.Generator) -> Named:
         """The next state, from the last one together with a record's `image` and `is_first`."""
         noise = torch.rand(inputs["action"].shape, generator=generator, device=generator.device)
@@ -35,12 +52,13 @@ class Policy(nn.Module):
 
 class Agent(nn.Module):
     learns = True
-    history = 0  # records that a window needs before its first, for stacks of frames
-    phases = 1  # kinds of update, which take turns
+    terminates = True  # it can learn from episodes that end before their time limit
+    phases = 1  # kinds of update
 
     def __init__(self, config: Config, actions: ActionSpace):
         super().__init__()
         self.config, self.actions = config, actions
+        self.windows = Windows(0, ((config.replay.batch_size, config.replay.batch_length),))
 
     def policy(self, greedy: bool = False) -> Policy:
         """A policy that shares this agent's weights. A greedy one takes the mean of continuous actions."""
@@ -50,6 +68,10 @@ class Agent(nn.Module):
         """How many updates should have happened by now. Records are decisions and episodes' first frames."""
         return 0
 
+    def phase(self, updates: int) -> int:
+        """The kind of update that follows so many."""
+        return updates % self.phases
+
     def stored(self) -> dict[str, torch.dtype]:
         """The parts of the policy's state that replay keeps, and as what."""
         return {"action": torch.float32}
@@ -58,16 +80,24 @@ class Agent(nn.Module):
         """Get ready to learn: move to the device, make optimisers, and lower the precision."""
 
     def update(self, window: Named, generator: torch.Generator, phase: int = 0) -> Update:
-        """Learn from (history + 1 + T, B) consecutive records. Shapes are fixed, and nothing visits the host."""
+        """Learn from records in the shape of `windows`. Shapes are fixed, and nothing visits the host."""
         raise NotImplementedError
 
     def weights(self) -> Named:
         """What a fresh, unprepared agent needs in order to become this one."""
-        return self.state_dict()
+        optimizers = [module for module in self.modules() if isinstance(module, Mastered)]
+        masters = {w: master for o in optimizers for w, master in zip(o.weights, o.masters)}
+        state = self.state_dict(keep_vars=True)
+        own = {k: masters.get(x, x).detach() for k, x in state.items() if not k.startswith("optimizers.")}
+        return {key: x.float() if x.is_floating_point() else x for key, x in own.items()}
 
     def reconstruct(self, episode: Named, generator: torch.Generator) -> Named:
         """Pictures in [0, 1] of what the agent keeps of (T, 1) records, if it can draw any."""
         return {}
+
+    def imagine(self, episode: Named, context: int, generator: torch.Generator) -> Tensor | None:
+        """Such pictures of the first `context` frames, and then of what it expects from the actions alone."""
+        return None
 
     def diagnose(self, episodes: list[Named], generator: torch.Generator) -> dict[str, float]:
         """Whatever needs whole episodes of (T, 1) records to tell a healthy model from a collapsed one."""

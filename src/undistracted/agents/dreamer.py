@@ -12,9 +12,9 @@ from undistracted.models import objectives
 from undistracted.models.behavior import Behavior
 from undistracted.models.distributions import ActionSpace
 from undistracted.models.fusion import fused
-from undistracted.models.layers import Affine
+from undistracted.models.layers import lower_precision
 from undistracted.models.objectives.reconstruction import reconstruction_loss
-from undistracted.models.optimizer import LaProp
+from undistracted.models.optimizer import LaProp, descend
 from undistracted.models.rssm import State
 from undistracted.models.vision import Decoder
 from undistracted.models.world_model import Filtered, WorldModel
@@ -35,6 +35,9 @@ class DreamerPolicy(Policy):
             "deter": torch.zeros(count, self.deter, dtype=self.rssm.core.gates.weight.dtype),
             "stoch": torch.zeros(count, self.rssm.shape[0], dtype=torch.uint8),
         }
+
+    def latent(self, state: Named) -> Tensor:
+        return self.rssm.unpack(state["deter"], state["stoch"]).features()
 
     def forward(self, inputs: Named, generator: torch.Generator) -> Named:
         count = len(inputs["action"])
@@ -118,11 +121,8 @@ class Dreamer(Agent):
         total = torch.stack([scales[name] * mean for name, mean in means.items() if scales[name]]).sum()
 
         optimizers = cast(dict[str, LaProp], self.optimizers)
-        weights = [weight for optimizer in optimizers.values() for weight in optimizer.weights]
-        gradients = dict(zip(weights, torch.autograd.grad(total, weights, materialize_grads=True)))
+        metrics |= {f"gradient_norm/{name}": x for name, x in zip(optimizers, descend(total, *optimizers.values()))}
         with torch.no_grad():
-            for name, optimizer in optimizers.items():
-                metrics[f"gradient_norm/{name}"] = optimizer.step([gradients[w] for w in optimizer.weights])
             self.behavior.slow_critic.follow(self.behavior.critic)
             for objective in self._objectives():
                 objective.after_update(self.world)
@@ -148,22 +148,22 @@ class Dreamer(Agent):
         for name, rate in to_dict(self.config.optimizer.rates).items():
             weights = [weight for weight, group in groups.items() if group == name]
             self.optimizers[name] = LaProp(weights, rate, self.config.optimizer)
-        for module in self.modules():
-            if isinstance(module, Affine):
-                module.weight.data, module.bias.data = module.weight.to(dtype), module.bias.to(dtype)
+        lower_precision(self, dtype)
 
-    def weights(self) -> Named:
-        optimizers = cast(dict[str, LaProp], self.optimizers).values()
-        masters = {w: master for o in optimizers for w, master in zip(o.weights, o.masters)}
-        state = self.state_dict(keep_vars=True)
-        own = {k: masters.get(x, x).detach() for k, x in state.items() if not k.startswith("optimizers.")}
-        return {key: x.float() if x.is_floating_point() else x for key, x in own.items()}
+    def _filter(self, episode: Named, generator: torch.Generator) -> State:
+        start = self.policy().initial(1)
+        batch = episode | {"action": episode["action"].roll(1, 0)}  # the first is masked by is_first
+        return self.world.observe(batch, self.world.rssm.unpack(start["deter"], start["stoch"]), generator).state
 
     def reconstruct(self, episode: Named, generator: torch.Generator) -> Named:
         decoder = self._decoder()
+        return {"reconstruction": decoder(*self._filter(episode, generator))} if decoder else {}
+
+    def imagine(self, episode: Named, context: int, generator: torch.Generator) -> Tensor | None:
+        decoder, rssm = self._decoder(), self.world.rssm
         if decoder is None:
-            return {}
-        start = self.policy().initial(1)
-        batch = episode | {"action": episode["action"].roll(1, 0)}  # the first is masked by is_first
-        seen = self.world.observe(batch, self.world.rssm.unpack(start["deter"], start["stoch"]), generator)
-        return {"reconstruction": decoder(*seen.state)}
+            return None
+        states = [State(*x) for x in zip(*self._filter({key: x[:context] for key, x in episode.items()}, generator))]
+        for action in episode["action"][context - 1 : -1]:
+            states.append(rssm.imagine_step(states[-1], action, torch.rand(1, *rssm.shape, generator=generator)))
+        return decoder(*map(torch.stack, zip(*states)))

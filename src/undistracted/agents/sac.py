@@ -1,4 +1,4 @@
-"""The SAC learner: a stochastic encoder, twin critics, an actor, and any auxiliary objectives."""
+"""The SAC learner: an encoder, twin critics, an actor, and any auxiliary objectives."""
 
 import copy
 import math
@@ -8,16 +8,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from undistracted.agents.base import Agent, Named, Policy, Update
+from undistracted.agents.base import Agent, Named, Policy, Update, Windows
 from undistracted.config import SAC as Settings
 from undistracted.config import Config
 from undistracted.models import objectives
-from undistracted.models.adam import Adam, descend
+from undistracted.models.adam import Adam
 from undistracted.models.augmentation import random_shift
 from undistracted.models.distributions import ActionSpace
 from undistracted.models.fusion import fused
-from undistracted.models.gaussian_vision import Gaussian, GaussianEncoder, Wide
+from undistracted.models.gaussian_vision import Gaussian, Point, StackEncoder, Wide
 from undistracted.models.objectives import Auxiliary, Encoded
+from undistracted.models.optimizer import descend
 from undistracted.models.soft_actor_critic import SquashedActor, TwinCritic
 
 
@@ -31,7 +32,7 @@ def stack_frames(image: Tensor, is_first: Tensor, frames: int) -> Tensor:
     return torch.cat(chosen, -1).unflatten(0, began.shape)
 
 
-def _latent(settings: Settings, distribution: Gaussian, generator: torch.Generator) -> Tensor:
+def _latent(settings: Settings, distribution: Gaussian | Point, generator: torch.Generator) -> Tensor:
     return distribution.sample(generator) if settings.latent_noise else distribution.mean
 
 
@@ -53,6 +54,9 @@ class SACPolicy(Policy):
         shape = (count, self.image_size, self.image_size, 3 * self.settings.frames)
         return super().initial(count) | {"stack": torch.zeros(shape, dtype=torch.uint8)}
 
+    def latent(self, state: Named) -> Tensor:
+        return self.actor.head(self.trunk(state["stack"])).mean
+
     def forward(self, inputs: Named, generator: torch.Generator) -> Named:
         image, is_first = inputs["image"], inputs["is_first"][:, None, None, None]
         following = torch.cat([inputs["stack"][..., 3:], image], -1)
@@ -73,7 +77,10 @@ class SAC(Agent):
         super().__init__(config, actions)
         self.settings = settings = config.sac
         self.phases, self.history = settings.actor_every, settings.frames - 1
-        self.encoder = GaussianEncoder(settings, config.env.image_size)
+        rows, length = config.replay.batch_size, config.replay.batch_length
+        apart = ((rows, 1), (settings.auxiliary_rows, length))
+        self.windows = Windows(self.history, apart if settings.auxiliary_rows else ((rows, length),))
+        self.encoder = StackEncoder(settings, config.env.image_size)
         self.critic = TwinCritic(settings, actions.size)
         self.actor = SquashedActor(settings, self.encoder.trunk.width, actions.size)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(settings.temperature)))
@@ -95,9 +102,9 @@ class SAC(Agent):
         return SACPolicy(self, greedy)
 
     def updates_due(self, records: int, decisions: int) -> int:
-        """The random decisions' updates come in one burst."""
         settings = self.settings
-        return int(decisions * settings.updates_per_decision) if decisions >= settings.random_decisions else 0
+        counted = decisions if settings.catch_up else decisions - settings.random_decisions
+        return int(counted * settings.updates_per_decision) if decisions >= settings.random_decisions else 0
 
     def critic_loss(self, step: Named, generator: torch.Generator) -> tuple[Tensor, Named]:
         """Both critics against the soft one-step return. It trains the encoder too. A time limit bootstraps."""
@@ -110,11 +117,7 @@ class SAC(Agent):
         posterior = self.encoder(step["stack"])
         values = self.critic(_latent(settings, posterior, generator), step["action"])
         with torch.no_grad():
-            metrics = {
-                "q": values.mean(),
-                "signal_to_noise": posterior.mean.var(0).sum() / (2 * posterior.log_std).exp().mean(0).sum(),
-                "latent_std_at_floor": (posterior.log_std < -0.95).float().mean(),
-            }
+            metrics = {"q": values.mean()} | posterior.diagnostics()
         return (values - target).square().mean(-1).sum(), metrics
 
     def actor_losses(self, stack: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
@@ -127,10 +130,14 @@ class SAC(Agent):
         actor = (temperature.detach() * log_prob - self.critic(latent, action).amin(0)).mean()
         return actor, temperature * (entropy + self.actions.size), entropy
 
-    def encode(self, stacks: Tensor, action: Tensor, target: nn.Module) -> Encoded:
-        with torch.no_grad():
-            following = target(stacks[1:])
-        return Encoded(stacks[:-1], action, self.encoder(stacks[:-1]), following)
+    def encode(self, window: Named, slow: nn.Module, generator: torch.Generator | None = None) -> Encoded:
+        """A window's transitions, and with a generator shifted at random."""
+        settings, first = self.settings, self.history
+        stacks = stack_frames(window["image"], window["is_first"], settings.frames)
+        if generator is not None:
+            rows = stacks if settings.shift_alike else stacks.flatten(0, 1)[None]
+            stacks = random_shift(rows, settings.shift, generator).view_as(stacks)
+        return Encoded(stacks, window["action"][first:-1], window["reward"][first + 1 :], self.encoder, slow)
 
     def auxiliary_loss(self, seen: Encoded, generator: torch.Generator) -> tuple[Tensor, Named]:
         weighted, metrics = [], dict[str, Tensor]()
@@ -140,29 +147,35 @@ class SAC(Agent):
             metrics |= {f"loss/{name}": term for name, term in terms.items()} | own
         return torch.stack(weighted).sum(), metrics
 
+    def _auxiliary_step(self, window: Named, generator: torch.Generator) -> Named:
+        own = {key: x[:, -self.settings.auxiliary_rows :] for key, x in window.items()}
+        loss, metrics = self.auxiliary_loss(self.encode(own, self.target_encoder, generator), generator)
+        descend(loss, *self._optimizers("auxiliary"))
+        return metrics
+
     def update(self, window: Named, generator: torch.Generator, phase: int = 0) -> Update:
-        """SAC learns from the window's first transition, and the objectives from all of them."""
+        """SAC learns from each window's first transition, and the objectives from all of theirs."""
         settings, first = self.settings, self.history
-        needed = slice(None if self.objectives else first + 2)
-        stacks = stack_frames(window["image"][needed], window["is_first"][needed], settings.frames)
-        stack, following = (random_shift(x[None], settings.shift, generator)[0] for x in stacks[:2])
-        step = {"stack": stack, "next": following, "action": window["action"][first]}
-        step |= {key: window[key][first + 1] for key in ("reward", "is_terminal")}
+        own = {key: x[: first + 2, : self.config.replay.batch_size] for key, x in window.items()}
+        stacks = stack_frames(own["image"], own["is_first"], settings.frames)
+        stack, following = (random_shift(x[None], settings.shift, generator)[0] for x in stacks)
+        step = {"stack": stack, "next": following, "action": own["action"][first]}
+        step |= {key: own[key][first + 1] for key in ("reward", "is_terminal")}
 
         loss, metrics = self.critic_loss(step, generator)
         descend(loss, *self._optimizers("critic"))
+        if early := any(objective.before_actor for objective in self._objectives()):
+            metrics |= self._auxiliary_step(window, generator)
         if phase == 0:
             actor, temperature, entropy = self.actor_losses(stack, generator)
             descend(actor + temperature, *self._optimizers("actor"))
             self.actor_metrics.copy_(torch.stack([actor.detach(), entropy]))
             _follow(self.target_critic, self.critic, settings.critic_tau)
             _follow(self.target_encoder, self.encoder, settings.encoder_tau)
-        if self.objectives:
-            shifted = random_shift(stacks, settings.shift, generator)  # alike within a window, so motion is kept
-            seen = self.encode(shifted, window["action"][first:-1], self.target_encoder)
-            auxiliary, own = self.auxiliary_loss(seen, generator)
-            descend(auxiliary, *self._optimizers("auxiliary"))
-            metrics |= own
+            for objective in self._objectives():
+                objective.follow()
+        if self.objectives and not early:
+            metrics |= self._auxiliary_step(window, generator)
         self.trained.fill_(True)
         metrics |= dict(zip(("loss/actor", "actor_entropy"), self.actor_metrics.clone()))
         metrics |= {"loss/critic": loss, "temperature": self.log_temperature.exp()}
@@ -175,25 +188,26 @@ class SAC(Agent):
         self.optimizers["actor"] = Adam(self.actor.parameters(), settings.rate)
         self.optimizers["actor_temperature"] = Adam([self.log_temperature], settings.temperature_rate, beta1=0.5)
         if self.objectives:  # the encoder has a second optimiser, with moments of its own
-            decays = dict.fromkeys([*encoder, *self.objectives.parameters()], 0.0)
-            for objective in self._objectives():
-                decays |= {w: decay for module, decay in objective.decays().items() for w in module.parameters()}
-            for i, decay in enumerate(sorted(set(decays.values()))):
-                weights = [weight for weight in decays if decays[weight] == decay]
-                self.optimizers[f"auxiliary_{i}"] = Adam(weights, settings.auxiliary_rate, decay=decay)
+            rate, own = settings.auxiliary_rate, [w for w in self.objectives.parameters() if w.requires_grad]
+            decays = {w: x for o in self._objectives() for part, x in o.decays().items() for w in part.parameters()}
+            kinds = dict.fromkeys(encoder, (0.0, rate * settings.auxiliary_encoder_factor))
+            kinds |= {weight: (decays.get(weight, 0.0), rate) for weight in own}
+            for i, (decay, rate) in enumerate(sorted(set(kinds.values()))):
+                weights = [weight for weight in kinds if kinds[weight] == (decay, rate)]
+                self.optimizers[f"auxiliary_{i}"] = Adam(weights, rate, decay=decay)
         for module in self.modules():
             if isinstance(module, Wide):
                 module.dtype = dtype
 
-    def weights(self) -> Named:
-        return {key: x for key, x in self.state_dict().items() if not key.startswith("optimizers.")}
-
-    def _windows(self, episode: Named, ends: Tensor, target: nn.Module) -> Encoded:
+    def _windows(self, episode: Named, ends: Tensor, slow: nn.Module, length: int = 0) -> Encoded:
         """The windows of one episode's (T, 1) records that end at these steps, as a batch."""
-        steps = ends + torch.arange(-self.config.replay.batch_length - self.history, 1)[:, None]
-        window = {key: x[steps.clamp(min=0), 0] for key, x in episode.items()}
-        stacks = stack_frames(window["image"], window["is_first"], self.settings.frames)
-        return self.encode(stacks, window["action"][self.history : -1], target)
+        steps = ends + torch.arange(-(length or self.config.replay.batch_length) - self.history, 1)[:, None]
+        return self.encode({key: x[steps.clamp(min=0), 0] for key, x in episode.items()}, slow)
+
+    def imagine(self, episode: Named, context: int, generator: torch.Generator) -> Tensor | None:
+        last = len(episode["image"]) - 1
+        seen = self._windows(episode, torch.tensor([last]), self.encoder, last)
+        return next((x for o in self._objectives() if (x := o.imagine(seen, context)) is not None), None)
 
     def reconstruct(self, episode: Named, generator: torch.Generator) -> Named:
         parts = []

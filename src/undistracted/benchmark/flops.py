@@ -17,11 +17,10 @@ def update_flops(config: Config, actions: ActionSpace) -> float:
     with torch.device("meta"):
         agent = agents.build(config, actions)
         agent.prepare(torch.device("meta"), torch.float32)
-        shape = (agent.history + 1 + config.replay.batch_length, config.replay.batch_size)
-        window = {key: x.new_empty(*shape, *x.shape[1:]) for key, x in example_record(agent).items()}
+        window = {key: x.new_empty(*agent.windows.shape, *x.shape[1:]) for key, x in example_record(agent).items()}
     with FlopCounterMode(display=False) as counter:
-        for phase in range(agent.phases):
-            agent.update(window, torch.Generator(), phase)
+        for late in range(10**9, 10**9 + agent.phases):  # a run's first updates may be of another kind
+            agent.update(window, torch.Generator(), agent.phase(late))
     return counter.get_total_flops() / agent.phases
 
 

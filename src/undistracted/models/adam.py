@@ -1,6 +1,6 @@
 """torch's fused Adam, with its state in buffers so that it is saved and moved with the agent."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -11,9 +11,11 @@ class Adam(nn.Module):
     moments: Tensor
     steps: Tensor
 
-    def __init__(self, weights: Iterable[nn.Parameter], rate: float, beta1: float = 0.9, decay: float = 0.0):
+    def __init__(
+        self, weights: Iterable[Tensor], rate: float, beta1: float = 0.9, decay: float = 0.0, epsilon: float = 1e-8
+    ):
         super().__init__()
-        self.weights, self.rate, self.beta1, self.decay = list(weights), rate, beta1, decay
+        self.weights, self.rate, self.beta1, self.decay, self.epsilon = list(weights), rate, beta1, decay, epsilon
         sizes = [weight.numel() for weight in self.weights]
         self.register_buffer("moments", self.weights[0].new_zeros(2, sum(sizes)))
         self.register_buffer("steps", self.weights[0].new_zeros(len(sizes)))
@@ -21,7 +23,7 @@ class Adam(nn.Module):
         self._steps = list(self.steps)
 
     @torch.no_grad()
-    def step(self, gradients: list[Tensor]) -> None:
+    def step(self, gradients: Sequence[Tensor]) -> None:
         adam(
             list(self.weights),
             [gradient.contiguous() for gradient in gradients],
@@ -35,14 +37,6 @@ class Adam(nn.Module):
             beta2=0.999,
             lr=self.rate,
             weight_decay=self.decay,
-            eps=1e-8,
+            eps=self.epsilon,
             maximize=False,
         )
-
-
-def descend(loss: Tensor, *optimizers: Adam) -> None:
-    """One step on the optimisers' weights. No other weight's gradient is computed."""
-    weights = [weight for optimizer in optimizers for weight in optimizer.weights]
-    gradients = dict(zip(weights, torch.autograd.grad(loss, weights, materialize_grads=True)))
-    for optimizer in optimizers:
-        optimizer.step([gradients[weight] for weight in optimizer.weights])

@@ -1,4 +1,4 @@
-"""The convolutional networks of the SAC learner: a stochastic encoder of frame stacks, and its decoder."""
+"""The convolutional networks of the SAC learner: an encoder of frame stacks, and its decoder."""
 
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
@@ -19,6 +19,24 @@ class Gaussian(NamedTuple):
     def sample(self, generator: torch.Generator) -> Tensor:
         noise = torch.randn(self.mean.shape, generator=generator, device=self.mean.device)
         return self.mean + self.log_std.exp() * noise
+
+    def diagnostics(self) -> dict[str, Tensor]:
+        return {
+            "signal_to_noise": self.mean.var(0).sum() / (2 * self.log_std).exp().mean(0).sum(),
+            "latent_std_at_floor": (self.log_std < -0.95).float().mean(),
+        }
+
+
+class Point(NamedTuple):
+    """A deterministic latent."""
+
+    mean: Tensor
+
+    def sample(self, generator: torch.Generator) -> Tensor:
+        return self.mean
+
+    def diagnostics(self) -> dict[str, Tensor]:
+        return {"latent_spread": self.mean.std(0).mean()}
 
 
 def initialise(network: nn.Module) -> None:
@@ -45,7 +63,7 @@ class Wide(nn.Module):
 
 
 class Trunk(Wide):
-    """uint8 stacks (..., H, W, 3 * frames) to flat features."""
+    """Stacks (..., H, W, 3 * frames) of pixels from 0 to 255, to flat features."""
 
     def __init__(self, settings: SAC, image_size: int):
         super().__init__()
@@ -59,34 +77,39 @@ class Trunk(Wide):
     @fused
     def forward(self, stack: Tensor) -> Tensor:
         with self.lowered(stack):
-            x = self.layers(stack.flatten(0, -4).permute(0, 3, 1, 2).to(self.dtype).div_(255))
+            x = self.layers(stack.flatten(0, -4).permute(0, 3, 1, 2).to(self.dtype, copy=True).div_(255))
         return x.permute(0, 2, 3, 1).reshape(*stack.shape[:-3], -1)
 
 
-class GaussianHead(Wide):
-    """Features to a distribution over z, whose deviation lies between 1/e and e."""
+class LatentHead(Wide):
+    """Features to z, or to a distribution over z whose deviation lies between 1/e and e."""
 
-    def __init__(self, features: int, latent: int):
+    def __init__(self, settings: SAC, features: int):
         super().__init__()
-        self.linear, self.norm = nn.Linear(features, 2 * latent), nn.LayerNorm(2 * latent)
+        self.stochastic = settings.stochastic
+        outputs = settings.latent * (1 + self.stochastic)
+        self.linear, self.norm = nn.Linear(features, outputs), nn.LayerNorm(outputs)
 
-    def forward(self, features: Tensor) -> Gaussian:
+    def forward(self, features: Tensor) -> Gaussian | Point:
         with self.lowered(features):
             x = self.linear(features)
-        mean, spread = self.norm(x.float()).chunk(2, -1)
+        x = self.norm(x.float())
+        if not self.stochastic:
+            return Point(x)
+        mean, spread = x.chunk(2, -1)
         return Gaussian(mean, spread.tanh())
 
 
-class GaussianEncoder(nn.Module):
+class StackEncoder(nn.Module):
     """p(z | o)."""
 
     def __init__(self, settings: SAC, image_size: int):
         super().__init__()
         self.trunk = Trunk(settings, image_size)
-        self.head = GaussianHead(self.trunk.width, settings.latent)
+        self.head = LatentHead(settings, self.trunk.width)
         initialise(self)
 
-    def forward(self, stack: Tensor) -> Gaussian:
+    def forward(self, stack: Tensor) -> Gaussian | Point:
         return self.head(self.trunk(stack))
 
 

@@ -24,6 +24,12 @@ class Affine(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
 
 
+def lower_precision(network: nn.Module, dtype: torch.dtype) -> None:
+    for layer in network.modules():
+        if isinstance(layer, Affine):
+            layer.weight.data, layer.bias.data = layer.weight.to(dtype), layer.bias.to(dtype)
+
+
 class Linear(Affine):
     """A linear layer, block-diagonal if `blocks` > 1. The fan-in is the whole input either way."""
 
@@ -66,7 +72,7 @@ class Conv(Affine):
             return F.max_pool2d(self.convolve(x, self.weight).permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
         # Three channels leave vector units idle. So compute a patch's four outputs side by side, from 2x2 patches.
         placed = [F.pad(self.weight, (0, 0, j, 1 - j, i, 1 - i)) for i in (0, 1) for j in (0, 1)]
-        outputs = self.convolve(_fold_patches(x.to(self.weight.dtype)), _fold_patches(torch.cat(placed)))
+        outputs = self.convolve(fold_patches(x.to(self.weight.dtype)), fold_patches(torch.cat(placed)))
         n, height, width, _ = outputs.shape
         return F.max_pool2d(outputs.reshape(n, height, 4 * width, -1).permute(0, 3, 1, 2), (1, 4)).permute(0, 2, 3, 1)
 
@@ -102,7 +108,7 @@ class PatchConv(Conv):
         return unfold_patches(super().forward(x), self.side)
 
 
-def _fold_patches(x: Tensor) -> Tensor:
+def fold_patches(x: Tensor) -> Tensor:
     """(N, H, W, C) as (N, H / 2, W / 2, 4 C)."""
     return x.unflatten(2, (-1, 2)).unflatten(1, (-1, 2)).transpose(2, 3).flatten(3)
 
@@ -165,8 +171,9 @@ class Slow(nn.Module):
         return self.network(x.detach())
 
     @torch.no_grad()
-    def follow(self, source: nn.Module) -> None:
-        self.average.lerp_(nn.utils.parameters_to_vector(source.parameters()).float(), self.rate)
+    def follow(self, source: nn.Module, rate: Tensor | None = None) -> None:
+        latest = nn.utils.parameters_to_vector(source.parameters()).float()
+        self.average.lerp_(latest, self.rate if rate is None else rate)
         weights = list(self.network.parameters())
         for weight, average in zip(weights, self.average.split([w.numel() for w in weights])):
             weight.copy_(average.view_as(weight))

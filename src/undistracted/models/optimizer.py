@@ -1,35 +1,50 @@
-"""Adaptive gradient clipping and LaProp, on float32 masters of the working weights."""
+"""Optimisers that keep float32 masters of the working weights: LaProp, and Adam with a clipped norm."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from undistracted.config import Optimizer
+from undistracted.config import Optimizer, Pathwise
+from undistracted.models.adam import Adam
 from undistracted.models.fusion import fused
 
 
-class LaProp(nn.Module):
+class Mastered(nn.Module):
     """One group of weights with one rate. Masters and moments are flat, so a step is one pass."""
 
     master: Tensor
-    momentum: Tensor
-    variance: Tensor
     gradient: Tensor
-    updates: Tensor
 
-    def __init__(self, weights: Sequence[nn.Parameter], rate: float, settings: Optimizer):
+    def __init__(self, weights: Sequence[Tensor]):
         super().__init__()
-        self.weights, self.rate, self.settings = list(weights), rate, settings
+        self.weights = list(weights)
         self.register_buffer("master", nn.utils.parameters_to_vector(weights).detach())
-        self.register_buffer("momentum", torch.zeros_like(self.master))
-        self.register_buffer("variance", torch.zeros_like(self.master))
         self.register_buffer("gradient", torch.zeros_like(self.master), persistent=False)
-        self.register_buffer("updates", self.master.new_zeros((), dtype=torch.long))
         self.masters, self.gradients = self._by_weight(self.master), self._by_weight(self.gradient)
 
     def _by_weight(self, flat: Tensor) -> list[Tensor]:
         return [x.view_as(w) for x, w in zip(flat.split([w.numel() for w in self.weights]), self.weights)]
+
+    def _publish(self) -> None:
+        for weight, master in zip(self.weights, self.masters):
+            weight.copy_(master)
+
+
+class LaProp(Mastered):
+    """With adaptive gradient clipping."""
+
+    momentum: Tensor
+    variance: Tensor
+    updates: Tensor
+
+    def __init__(self, weights: Sequence[Tensor], rate: float, settings: Optimizer):
+        super().__init__(weights)
+        self.rate, self.settings = rate, settings
+        self.register_buffer("momentum", torch.zeros_like(self.master))
+        self.register_buffer("variance", torch.zeros_like(self.master))
+        self.register_buffer("updates", self.master.new_zeros((), dtype=torch.long))
 
     @torch.no_grad()
     def step(self, gradients: Sequence[Tensor]) -> Tensor:
@@ -43,8 +58,7 @@ class LaProp(nn.Module):
         self.updates += 1
         size = self.rate * warmup / (1 - self.settings.beta1**self.updates)
         self._descend(size, 1 / (1 - self.settings.beta2**self.updates))
-        for weight, master in zip(self.weights, self.masters):
-            weight.copy_(master)
+        self._publish()
         return norms.norm()
 
     @fused
@@ -54,3 +68,28 @@ class LaProp(nn.Module):
         normalised = self.gradient / (self.variance * debias).sqrt_().add_(self.settings.epsilon)
         self.momentum.lerp_(normalised, 1 - self.settings.beta1)
         self.master.addcmul_(self.momentum, -size)
+
+
+class ClippedAdam(Mastered):
+    def __init__(self, weights: Sequence[Tensor], rate: float, settings: Pathwise):
+        super().__init__(weights)
+        self.settings, self.adam = settings, Adam([self.master], rate, epsilon=settings.epsilon)
+
+    @torch.no_grad()
+    def step(self, gradients: Sequence[Tensor]) -> Tensor:
+        """Apply one gradient per weight, and return their norm before clipping."""
+        for flat, gradient in zip(self.gradients, gradients):
+            flat.copy_(gradient)
+        norm = self.gradient.norm()
+        if self.settings.decay:  # unlike AdamW's, it is not scaled by the rate
+            self.master *= 1 - self.settings.decay
+        self.adam.step([self.gradient.div_((norm / self.settings.clip).clamp(min=1))])
+        self._publish()
+        return norm
+
+
+def descend(loss: Tensor, *optimizers: Adam | LaProp | ClippedAdam) -> list[Any]:
+    """One step of each optimiser, and what each returns. No other weight's gradient is computed."""
+    weights = [weight for optimizer in optimizers for weight in optimizer.weights]
+    gradients = dict(zip(weights, torch.autograd.grad(loss, weights, materialize_grads=True)))
+    return [optimizer.step([gradients[weight] for weight in optimizer.weights]) for optimizer in optimizers]

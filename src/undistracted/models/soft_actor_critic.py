@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from undistracted.config import SAC
-from undistracted.models.gaussian_vision import GaussianHead, initialise
+from undistracted.models.gaussian_vision import LatentHead, initialise
 
 LOG_STD = (-10, 2)
 
@@ -17,12 +17,16 @@ def mlp(inputs: int, units: int, outputs: int) -> nn.Module:
     )
 
 
+def normalised_mlp(inputs: int, units: int, outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, units), nn.LayerNorm(units), nn.ReLU(), nn.Linear(units, outputs))
+
+
 class SquashedActor(nn.Module):
     """A tanh-Gaussian policy, with a head of its own on the encoder's trunk."""
 
     def __init__(self, settings: SAC, features: int, actions: int):
         super().__init__()
-        self.actions, self.head = actions, GaussianHead(features, settings.latent)
+        self.actions, self.head = actions, LatentHead(settings, features)
         self.layers = mlp(settings.latent, settings.units, 2 * actions)
         initialise(self)
 

@@ -17,6 +17,13 @@ class Episode:
     stats: dict[str, Any]  # as in stats.jsonl
     masks: np.ndarray | None  # the body's pixels, if a video is behind it
 
+    def clip(self, start: int, length: int) -> "Episode":
+        """Some consecutive records, as if an episode began there."""
+        part = slice(start, start + length)
+        records = {key: x[part].copy() for key, x in self.records.items()}
+        records["is_first"][0] = True
+        return Episode(records, self.stats, None if self.masks is None else self.masks[part])
+
 
 @torch.no_grad()
 def play(policy: Policy, env: gym.Env, seed: int, device: torch.device | str = "cpu") -> Episode:

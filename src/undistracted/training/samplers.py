@@ -7,20 +7,21 @@ import torch
 from torch import Tensor
 
 from undistracted import config
+from undistracted.agents.base import Windows
 from undistracted.schema import UserError
 from undistracted.training.replay import Replay, last_occurrences
 
 
 class Uniform:
-    def __init__(self, replay: Replay, settings: config.Replay, seed: int, history: int = 0):
-        self.replay, self.settings, self.history = replay, settings, history
-        self.length = history + 1 + settings.batch_length
+    def __init__(self, replay: Replay, settings: config.Replay, seed: int, windows: Windows):
+        self.replay, self.settings, self.windows = replay, settings, windows
+        self.length, self.rows = windows.shape
         self.rng = np.random.default_rng(seed)
         self.cursor = 0  # how far a subclass has followed the arriving records
 
     def sample(self) -> np.ndarray:
-        """Record numbers (history + 1 + T, B)."""
-        return self.replay.window(self._starts(self.settings.batch_size), self.length)
+        """Record numbers, in the shape of the learner's windows."""
+        return self.replay.window(self._starts(self.rows), self.length)
 
     def _starts(self, count: int) -> np.ndarray:
         return self.replay.oldest + self.rng.integers(self.replay.windows(self.length), size=count)
@@ -39,15 +40,18 @@ class Episodic(Uniform):
     """Uniform over the windows whose transitions lie within one episode."""
 
     def _starts(self, count: int) -> np.ndarray:
+        return np.concatenate([self._within_episodes(*group) for group in self.windows.groups])
+
+    def _within_episodes(self, count: int, transitions: int) -> np.ndarray:
         starts = np.empty(0, int)
         for _ in range(1000):
             drawn = super()._starts(2 * count)
-            later = self.replay.window(drawn, self.length)[self.history + 1 :]
+            later = self.replay.window(drawn, self.length)[self.windows.history + 1 :][:transitions]
             crosses = self.replay.read(later, ["is_first"])["is_first"].any(0).cpu().numpy()
             starts = np.concatenate([starts, drawn[~crosses]])
             if len(starts) >= count:
                 return starts[:count]
-        raise UserError(f"hardly any episode has {self.settings.batch_length} decisions; lower replay.batch_length")
+        raise UserError(f"hardly any episode has {transitions} decisions; lower replay.batch_length")
 
 
 class Online(Uniform):
@@ -74,8 +78,8 @@ class Curious(Uniform):
 
     BLOCK = 1024
 
-    def __init__(self, replay: Replay, settings: config.Replay, seed: int, history: int = 0):
-        super().__init__(replay, settings, seed, history)
+    def __init__(self, replay: Replay, settings: config.Replay, seed: int, windows: Windows):
+        super().__init__(replay, settings, seed, windows)
         self.sums = np.zeros(-(-replay.capacity // self.BLOCK))
         self.priorities = np.zeros(len(self.sums) * self.BLOCK)
         self.visits = np.zeros(replay.capacity, np.int32)

@@ -34,7 +34,7 @@ class Trainer:
     def __init__(self, config: Config, envs: Sequence[gym.Env], folder: Path):
         self.config, self.collector = config, Collector(envs, config.seed)
         actions = action_space(envs[0])
-        if config.learner == "sac" and actions.discrete:
+        if config.continuous_only and actions.discrete:
             raise UserError(f"{config.method} needs continuous actions, and those of {config.task} are discrete")
         with torch.device("meta"):
             device.check_memory(agents.build(config, actions), config.runtime)
@@ -52,7 +52,7 @@ class Trainer:
         self.replay_home, allocate = device.replay_home(self.replay_bytes, self.hardware.device, folder)
         self.replay = Replay(example, config.replay.capacity, expected, allocate)
         sampler = SAMPLERS[config.replay.sampler]
-        self.sampler = sampler(self.replay, config.replay, derive(config.seed, "replay"), self.agent.history)
+        self.sampler = sampler(self.replay, config.replay, derive(config.seed, "replay"), self.agent.windows)
 
         self.updates = 0
         self._running: tuple[np.ndarray, Update] | None = None
@@ -66,6 +66,8 @@ class Trainer:
         record = {key: torch.from_numpy(x) for key, x in arrays.items()}
         self.state = self.engine.act(self.state | {key: record[key] for key in ("image", "is_first")})
         if ended:  # nothing follows an episode's last frame
+            if record["is_terminal"].any() and not self.agent.terminates:
+                raise UserError(f"{self.config.method} has no model of termination, and an episode has terminated")
             self.state["action"] *= ~record["is_last"].to(self.hardware.device)[:, None]
         if self.agent.learns:
             self.replay.add(record | self.state)
@@ -77,7 +79,7 @@ class Trainer:
     def update(self) -> None:
         self.settle()
         numbers = self.sampler.sample()
-        self._running = numbers[1:], self.engine.update(self.replay.read(numbers), self.updates % self.agent.phases)
+        self._running = numbers[1:], self.engine.update(self.replay.read(numbers), self.agent.phase(self.updates))
         self.updates += 1
         if not self.engine.overlaps:
             self.settle()
@@ -91,7 +93,8 @@ class Trainer:
         if update.latents:
             self.replay.write(numbers, update.latents)
         self.sampler.trained(numbers, update.surprise)
-        self._names = list(update.metrics)
+        if list(update.metrics) != self._names:  # another kind of update has begun
+            self._names, self._sums, self._summed = list(update.metrics), torch.zeros(()), 0
         self._sums = self._sums + torch.stack(list(update.metrics.values()))
         self._summed += 1
 

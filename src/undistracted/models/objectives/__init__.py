@@ -1,17 +1,21 @@
-"""Representation objectives. The key `objectives.NAME` selects the module NAME of this package.
+"""Representation objectives. The key `objectives.NAME` selects the module NAME, of this package or of the project.
 
 Such a module defines a `Section` called `Settings`, and one subclass of `Objective` (for Dreamer) or of
 `Auxiliary` (for SAC).
 """
 
+import os
 import pkgutil
+from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
-from typing import Any, ClassVar, NamedTuple
+from pathlib import Path
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from undistracted.config import Config
+from undistracted.config import OWN_OBJECTIVES, Config
 from undistracted.models.gaussian_vision import Gaussian
 from undistracted.models.world_model import Filtered, Named, WorldModel
 from undistracted.schema import UserError, parse, unknown
@@ -34,18 +38,32 @@ class Objective(nn.Module):
         """Runs without gradients after each optimiser step."""
 
 
-class Encoded(NamedTuple):
-    """A batch of (L, B) consecutive transitions, each within one episode."""
+@dataclass(frozen=True)
+class Encoded:
+    """A batch of (L, B) consecutive transitions, each row within one episode. Latents are computed when asked for."""
 
-    stack: Tensor  # o_k, uint8 (L, B, H, W, 3 * frames)
+    stacks: Tensor  # o_0 to o_L, uint8 (L + 1, B, H, W, 3 * frames)
     action: Tensor  # a_k
-    posterior: Gaussian  # the encoder's distribution for o_k
-    target: Gaussian  # the slow encoder's for o_{k+1}, without a gradient
+    reward: Tensor  # for a_k
+    encoder: nn.Module
+    slow_encoder: nn.Module
+
+    @cached_property
+    def posterior(self) -> Gaussian:
+        """The encoder's distribution for o_k."""
+        return self.encoder(self.stacks[:-1])
+
+    @cached_property
+    def target(self) -> Gaussian:
+        """The slow encoder's for o_{k+1}, without a gradient."""
+        with torch.no_grad():
+            return self.slow_encoder(self.stacks[1:])
 
 
 class Auxiliary(nn.Module):
     learner: ClassVar[str] = "sac"
     uses: ClassVar[tuple[str, ...]] = ()
+    before_actor: ClassVar[bool] = False  # its step comes before those of the actor and the targets
 
     def __init__(self, settings: Any, config: Config, actions: int):
         super().__init__()
@@ -59,15 +77,30 @@ class Auxiliary(nn.Module):
         """The weight decay of those parts that have one."""
         return {}
 
+    def follow(self) -> None:
+        """Runs whenever the learner's own targets move."""
+
+    def imagine(self, seen: Encoded, context: int) -> Tensor | None:
+        """Images (L + 1, B, H, W, 3) in [0, 1], from the first `context` stacks and all the actions."""
+        return None
+
     def pictures(self, seen: Encoded) -> Named:
         """Images (B, H, W, 3) in [0, 1] of each window's last frame, by kind."""
         return {}
 
 
+def own_source(name: str) -> bytes:
+    """The text of an objective of the project's, and nothing for one of ours."""
+    path = Path(_module(name).__file__)
+    return b"" if path.parent == Path(__file__).parent else path.read_bytes()
+
+
 def _module(name: str) -> Any:
+    # Only a command or a notebook names the project's folder. So a run that is merely loaded never brings code.
+    __path__[1:] = filter(None, [os.environ.get(OWN_OBJECTIVES)])
     names = [module.name for module in pkgutil.iter_modules(__path__)]
     if name not in names:
-        raise UserError(unknown("objective", name, names))
+        raise UserError(unknown("objective", name, names) + ", or a file in the project's objectives folder")
     return import_module(f"{__name__}.{name}")
 
 
@@ -79,4 +112,7 @@ def find(name: str) -> Any:
     """The class that the module defines."""
     module = _module(name)
     own = (x for x in vars(module).values() if isinstance(x, type) and x.__module__ == module.__name__)
-    return next(x for x in own if issubclass(x, Objective | Auxiliary))
+    found = [x for x in own if issubclass(x, Objective | Auxiliary)]
+    if len(found) != 1 or not hasattr(module, "Settings"):
+        raise UserError(f"{module.__file__} should define `Settings`, and one subclass of Objective or Auxiliary")
+    return found[0]

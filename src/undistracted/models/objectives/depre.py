@@ -12,7 +12,7 @@ from undistracted.config import Config
 from undistracted.models.fusion import fused
 from undistracted.models.gaussian_vision import Gaussian, StackDecoder, initialise
 from undistracted.models.objectives import Auxiliary, Encoded, Named
-from undistracted.schema import Count, Section, Weight
+from undistracted.schema import Count, Section, UserError, Weight
 
 Route = Literal["both", "encoder", "transition"]
 
@@ -83,7 +83,9 @@ class DePre(Auxiliary):
 
     def __init__(self, settings: Settings, config: Config, actions: int):
         super().__init__(settings, config, actions)
-        latent, units = config.sac.latent, settings.units
+        if config.replay.batch_length < 2 or not config.sac.stochastic:
+            raise UserError("objectives.depre needs a replay.batch_length of at least 2, and sac.stochastic")
+        latent, units, self.window = config.sac.latent, settings.units, config.replay.batch_length
         self.transition = Transition(latent, actions, units)
         self.decoder = StackDecoder(config.sac, config.env.image_size)
         self.merge = nn.Sequential(nn.Linear(latent + actions, units), nn.ELU(), nn.Linear(units, latent))  # c
@@ -114,8 +116,8 @@ class DePre(Auxiliary):
             "nce": nce_loss(scores),
         }
         if settings.rec:  # on the last step only, to pay for one pass of the decoder
-            dither = torch.rand(seen.stack[-1].shape, generator=generator, device=latent.device)
-            terms["rec"] = rec_loss(self.decoder(latent[-1]), seen.stack[-1], dither)
+            dither = torch.rand(seen.stacks[-2].shape, generator=generator, device=latent.device)
+            terms["rec"] = rec_loss(self.decoder(latent[-1]), seen.stacks[-2], dither)
         with torch.no_grad():
             return terms, self._diagnostics(seen, latent, prediction[settings.ltc_trains], scores)
 
@@ -129,6 +131,16 @@ class DePre(Auxiliary):
             "ltc_gap_with_wrong_actions": ltc_loss(target, misled) - ltc_loss(target, prediction),
             "prediction_std_at_ceiling": (prediction.log_std > 0.95).float().mean(),
         }
+
+    def imagine(self, seen: Encoded, context: int) -> Tensor | None:
+        """Each predicted mean is fed back, with a history as long as in training."""
+        if not self.settings.rec:
+            return None
+        latents = list(seen.encoder(seen.stacks[:context]).mean)
+        for step in range(context, len(seen.stacks)):
+            recent = slice(max(0, step - self.window), step)
+            latents.append(self.transition(torch.stack(latents[recent]), seen.action[recent]).mean[-1])
+        return self.decoder(torch.stack(latents))[..., -3:] + 0.5
 
     def pictures(self, seen: Encoded) -> Named:
         """From latent means: each frame decoded, and each frame as predicted from the window before it."""

@@ -11,3 +11,10 @@ sac: {strides: [2, 2, 1], latent: 50, shift: 2, rate: 1e-3, auxiliary_rate: 1e-3
 runtime: {snapshot_minutes: 5}
 by_task:
   cartpole_swingup: {env: {action_repeat: 8}}
+by_method:  # their published sizes would override those above
+  dbc:
+    sac: {units: 256}
+    replay: {batch_size: 64}
+  spr:
+    sac: {channels: 32, units: 256, shift: 2, auxiliary_rows: 16}
+    replay: {batch_size: 64}

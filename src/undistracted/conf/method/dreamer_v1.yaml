@@ -1,0 +1,2 @@
+# @package _global_
+learner: pathwise  # its defaults are this method's

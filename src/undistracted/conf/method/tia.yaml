@@ -1,0 +1,3 @@
+# @package _global_
+learner: pathwise
+world: {model: tia, depth: 26}
