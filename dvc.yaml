@@ -8,6 +8,7 @@ stages:
     cmd: ${tool} plan
     deps:
       - params.yaml
+      - objectives
       - ${code}/conf
       - ${code}/config.py
       - ${code}/compose.py
@@ -42,6 +43,7 @@ stages:
     deps:
       - results/${study.name}/plan/${key}.yaml
       - notebooks/train.ipynb
+      - objectives
       - ${code}/agents
       - ${code}/envs
       - ${code}/models
@@ -62,6 +64,7 @@ stages:
       - results/${study.name}/videos
       - results/${study.name}/plan/${key}.yaml
       - notebooks/train.ipynb
+      - objectives
       - ${code}/agents
       - ${code}/envs
       - ${code}/models
@@ -88,6 +91,7 @@ stages:
       - results/${study.name}/runs/${key}
       - notebooks/evaluate.ipynb
       - ${code}/evaluation.py
+      - ${code}/probes.py
     outs:
       - results/${study.name}/evaluation/${key}
 

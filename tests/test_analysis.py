@@ -1,20 +1,26 @@
 """Scores, statistics and tables against values worked out by hand."""
 
+import itertools
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from undistracted.analysis import depre, dreamer_cdp, published
+from undistracted.analysis import depre, dreamer_cdp, published, verdicts
+from undistracted.analysis.claims import CLAIMS, Arm, Claim, Exceeds
 from undistracted.analysis.crafter_scores import ACHIEVEMENTS
-from undistracted.analysis.statistics import interval, welch
+from undistracted.analysis.statistics import estimate, interval, welch
 from undistracted.analysis.study import Study
+from undistracted.analysis.style import SPARE_COLOURS, colour
 from undistracted.analysis.tables import table
 from undistracted.cli import main
+from undistracted.compose import choices
+from undistracted.pipeline.params import expand, read_params
 from undistracted.pipeline.plan import write_plan
 from undistracted.records import read_config, write_config, write_json
 
@@ -108,11 +114,11 @@ def study(tmp_path_factory):
     write_plan(root / "params.yaml", root)
     folder = root / "workstation"
 
-    def record(name, episodes=(), returns=None):
+    def record(name, episodes=(), returns=None, **changed):
         run, evaluation = folder / "runs" / name, folder / "evaluation" / name
         run.mkdir(parents=True)
         evaluation.mkdir(parents=True)
-        write_config(run / "config.yaml", read_config(folder / "plan" / f"{name}.yaml"))
+        write_config(run / "config.yaml", replace(read_config(folder / "plan" / f"{name}.yaml"), **changed))
         write_json(run / "run.json", {"format": 1})
         (run / "stats.jsonl").write_text(lines(episodes))
         curve = [{"env_steps": 20_000, "split": split, "returns": x} for split, x in (returns or {}).items()]
@@ -123,6 +129,8 @@ def study(tmp_path_factory):
         record(f"crafter-dreamer_cdp-{seed}", [episode(unlocked, 90_000, 9), episode(unlocked, 90_000, seed)])
         record(f"crafter-dreamer_v3-{seed}", [episode(0)])
         record(f"cartpole_swingup-natural-depre-{seed}", returns={"test": [test, test], "train": [5, 9]})
+        record(f"cartpole_swingup-natural-sac-{seed}", returns={"test": [100 + 2 * seed]})
+        record(f"cartpole_swingup-standard-dreamer_v1-{seed}", returns={"test": [seed]}, env_steps=5)
     return Study(folder)
 
 
@@ -146,10 +154,49 @@ def test_control_tables_and_curves(study):
     assert (*line.y, *band.y) == pytest.approx([333.3, 333.3 + 1434.2, 333.3 - 1434.2], abs=0.2)
 
 
+def test_few_seeds_get_welch_and_many_a_bootstrap_of_interquartile_means():
+    assert estimate([1], [2, 4]) == (-2, -np.inf, np.inf, None)
+    assert estimate([1, 2, 3], [4, 5, 6])[:3] == welch([1, 2, 3], [4, 5, 6])[:3]
+    many = estimate([0, 4, 5, 6, 1000], [4] * 5)
+    assert (many.difference, many.improvement) == (1, (3 + 0.5) / 5)
+    resamples = np.sort(list(itertools.product([0, 4, 5, 6, 1000], repeat=5)))[:, 1:4].mean(1) - 4  # every one
+    assert np.quantile(resamples, 0.02) <= many.low <= np.quantile(resamples, 0.03)
+    assert np.quantile(resamples, 0.97) <= many.high <= np.quantile(resamples, 0.98)
+
+
+def test_verdicts(study):
+    def verdict(*comparisons):
+        return verdicts.judge(study, Claim("", "", [Exceeds(*x) for x in comparisons]))[0]
+
+    depre, sac, tia = (Arm(method, "cartpole_swingup", "natural") for method in ("depre", "sac", "tia"))
+    assert [verdict((sac, x)) for x in (90, 101, 110)] == ["holds", "undecided", "fails"]  # SAC has 102 ± 5
+    assert verdict((sac, 105, 0.1)) == "holds"
+    assert verdict((depre, sac)) == "undecided"
+    assert verdict((tia, sac)) == "not run"
+    assert verdict((sac, 90), (sac, tia)) == "undecided"
+    assert verdict((sac, 90), (sac, tia), (sac, 110)) == "fails"
+    assert verdict((sac, Arm("dreamer_v1", "cartpole_swingup"))) == "not run"  # their budgets differ
+    row = verdicts.verdicts(study).cells.set_index("Claim").loc["Behind videos DePre beats plain SAC"]
+    assert all(
+        text in row["Ours, by seed"] for text in ("1000, 0, 0", "100, 102, 104", "Difference 231 (-1203 to 1666)")
+    )
+
+
+def test_the_paper_study_decides_every_claim_and_each_method_has_its_own_colour(tmp_path):
+    params = (Path(__file__).parents[1] / "params.yaml").read_text().replace("study: *quick", "study: *paper")
+    (tmp_path / "params.yaml").write_text(params)
+    planned = {
+        (x.variant, x.config.task, x.config.background) for x in expand(read_params(tmp_path / "params.yaml")).values()
+    }
+    sides = [side for claims in CLAIMS.values() for claim in claims for x in claim.comparisons for side in x[:2]]
+    assert {side[:3] for side in sides if isinstance(side, Arm)} <= planned
+    assert len({colour(method) for method in choices("method")} - set(SPARE_COLOURS)) == len(choices("method"))
+
+
 @pytest.mark.parametrize(
     ("modules", "absent"),
     [
-        ("analysis.report, undistracted.analysis.depre, undistracted.analysis.dreamer_cdp", "torch"),
+        ("analysis.report, undistracted.analysis.verdicts, undistracted.pipeline", "torch"),
         ("evaluation, undistracted.training.loop, undistracted.cli", "plotly dvc papermill undistracted.analysis"),
         ("agents", "hydra gymnasium undistracted.training"),
     ],

@@ -24,7 +24,9 @@ def test_flops_of_a_sac_update_by_hand():
 def test_the_forecast_follows_the_arithmetic(monkeypatch):
     monkeypatch.setattr(cost, "update_flops", lambda *_: 4e9)
     monkeypatch.setattr(cost, "peak_flops", lambda *_: 1e9)  # ten seconds an update
-    assert "roughly 20 hours" in cost.forecast([tiny("sac", env_steps=3600)] * 2)
+    costs = cost.estimate({"a": tiny("sac", env_steps=3600), "b": tiny("sac", env_steps=7200)})
+    assert costs.round().set_index("run").hours.to_dict() == {"a": 10, "b": 20}
+    assert "roughly 30 hours" in cost.forecast(costs)
 
 
 def test_the_notebook_runs_the_command(tmp_path):

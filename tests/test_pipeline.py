@@ -80,7 +80,9 @@ def test_the_pipeline_builds_everything_and_then_only_what_changed(tmp_path):
     assert "stand-in videos, not Kinetics" in (results / "tables/depre_table_1.md").read_text("utf-8")
     assert "crafter.dreamer_cdp.score" in project.run("dvc", "metrics", "show", "--md")
     assert "cheetah_run-random" in project.run("dvc", "plots", "show", "--json")
-    project.run("undistracted", "notebook", "notebooks/explore.ipynb", "explored.ipynb", "ablation=dreamer_cdp")
+    assert len((results / "costs.csv").read_text().splitlines()) == 1 + 3
+    assert "Video shift" in (results / "tables/probes.md").read_text("utf-8")
+    project.run("undistracted", "notebook", "notebooks/watch.ipynb", "watched.ipynb", "folder=results/quick")
 
     assert project.repro() == set()
 

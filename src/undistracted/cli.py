@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from undistracted.pipeline import use_own_objectives
 from undistracted.schema import UserError
 
 
@@ -33,10 +34,19 @@ def _bench(args: argparse.Namespace) -> None:
 
 
 def _plan(args: argparse.Namespace) -> None:
-    from undistracted.benchmark.cost import forecast
+    from undistracted.benchmark.cost import estimate, forecast
     from undistracted.pipeline.plan import write_plan
 
-    print(forecast(write_plan(args.params, args.results)))
+    folder, runs = write_plan(args.params, args.results)
+    costs = estimate(runs)
+    costs.to_csv(folder / "costs.csv", index=False, float_format="%.3g")
+    print(f"{forecast(costs)}\nEach run's estimate is in {folder / 'costs.csv'}.")
+
+
+def _gather(args: argparse.Namespace) -> None:
+    from undistracted.pipeline.gather import gather
+
+    gather(args.runs, args.into, args.episodes, args.weights, args.variant)
 
 
 def _launch(args: argparse.Namespace) -> None:
@@ -115,6 +125,12 @@ def _parser() -> argparse.ArgumentParser:
     where.add_argument("--slurm", nargs="*", metavar="KEY=VALUE", help="queue them: partition, time, gres, ...")
     sub = command(_status, "Show the state of each run of the study.")
     sub.add_argument("--params", type=Path, default=Path("params.yaml"))
+    sub = command(_gather, "Evaluate finished runs and add them to a study that the notebooks can open.")
+    sub.add_argument("runs", nargs="+", type=Path, metavar="RUN")
+    sub.add_argument("--into", type=Path, required=True, metavar="DIR")
+    sub.add_argument("--episodes", type=_count, default=30, help="played by each final policy (default: 30)")
+    sub.add_argument("--weights", choices=("float32", "float16", "none"), default="float32", help="how they are kept")
+    sub.add_argument("--variant", help="the runs' name in figures (default: their method)")
     sub = command(_init, "Make a project folder in which `dvc repro` runs.")
     sub.add_argument("folder", type=Path, metavar="DIR")
     sub = command(_notebook, "Execute a notebook with papermill, showing what it prints.")
@@ -126,6 +142,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str] | None = None) -> None:
     args = _parser().parse_args(argv)
+    use_own_objectives()
     try:
         args.function(args)
     except (UserError, OSError) as error:

@@ -1,7 +1,7 @@
 """A trained agent, loaded on the CPU to play and to show what it sees."""
 
 import sys
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,17 +15,25 @@ from safetensors.torch import load_file
 from undistracted import agents
 from undistracted.agents.base import Agent, Named, Policy
 from undistracted.envs import env_of, splits
+from undistracted.envs.tasks import find_task
 from undistracted.models.distributions import ActionSpace
+from undistracted.probes import probe
 from undistracted.records import WEIGHTS, Records, write_json
 from undistracted.schema import UserError
 from undistracted.training.playing import Episode, play
 from undistracted.training.seeds import derive
 
 DIAGNOSED = 8  # episodes, which on the control tasks hold 1,000 frames or more
+CONTEXT = 5  # frames that a model sees before it predicts from actions alone
+CLIP_STEPS = np.array([2, 4, 5, 7, 10, 15, 25, 49])  # those shown of such a prediction
 
 
 def _tensors(episode: Episode) -> Named:
     return {key: torch.from_numpy(x)[:, None] for key, x in episode.records.items()}
+
+
+def _bytes(pictures: torch.Tensor) -> np.ndarray:
+    return (255 * pictures[:, 0].clamp(0, 1)).round().byte().numpy()
 
 
 class Run(Records):
@@ -55,7 +63,22 @@ class Run(Records):
     def reconstruct(self, episode: Episode) -> dict[str, np.ndarray]:
         """uint8 pictures, by kind, of what the model keeps of each frame. Empty without a decoder."""
         pictures = self.agent.reconstruct(_tensors(episode), torch.Generator().manual_seed(0))
-        return {kind: (255 * x[:, 0].clamp(0, 1)).round().byte().numpy() for kind, x in pictures.items()}
+        return {kind: _bytes(x) for kind, x in pictures.items()}
+
+    @torch.no_grad()
+    def imagine(self, episode: Episode, context: int = CONTEXT) -> np.ndarray | None:
+        """The model sees `context` frames, and then draws the rest from the actions alone. None without a decoder."""
+        if not 2 <= context <= len(episode.records["image"]):
+            raise UserError(f"context should be from 2 to the episode's {len(episode.records['image'])} frames")
+        pictures = self.agent.imagine(_tensors(episode), context, torch.Generator().manual_seed(0))
+        return None if pictures is None else _bytes(pictures)
+
+    def probe(self, segments: int = 48) -> dict[str, float]:
+        """What the policy's latent holds of the body and of the video; see probes.py. Empty for other tasks."""
+        if not (self.agent.learns and find_task(self.config.task).suite_name):
+            return {}
+        with closing(self.make_env()) as env:
+            return probe(self.agent.policy(greedy=True), env, segments)
 
     @torch.no_grad()
     def diagnose(self, episodes: list[Episode]) -> dict[str, float]:
@@ -87,8 +110,19 @@ def evaluate(run: Run, folder: Path, episodes: int) -> None:
             if split == "test":  # random play, so that every method is shown the same frames
                 shown = play(Policy(run.agent.actions), env, derive(0, "pictures"))
         print(f"final policy, {split}: mean return {np.mean(returns[split]):.2f} over {episodes} episodes")
-    write_json(folder / "evaluation.json", {"returns": returns, "diagnostics": run.diagnose(kept)})
-    pictures = {"frame": shown.records["image"]} | run.reconstruct(shown)
-    steps = np.linspace(0, len(pictures["frame"]), 9, endpoint=False)[1:].astype(int)
-    chosen: dict[str, Any] = {kind: x[steps] for kind, x in pictures.items()}
-    np.savez_compressed(folder / "pictures.npz", step=steps * run.config.env.action_repeat, **chosen)
+    diagnostics = run.diagnose(kept) | run.probe(segments=min(48, 4 * episodes))
+    write_json(folder / "evaluation.json", {"returns": returns, "diagnostics": diagnostics})
+    np.savez_compressed(folder / "pictures.npz", **_pictures(run, shown))
+
+
+def _pictures(run: Run, episode: Episode) -> dict[str, Any]:
+    """Eight frames from the whole episode, and under `clip_` up to eight from one stretch of it."""
+    length = len(episode.records["image"])
+    steps = np.linspace(0, length, 9, endpoint=False)[1:].astype(int)
+    whole = {"frame": episode.records["image"]} | run.reconstruct(episode)
+    chosen = {"step": steps * run.config.env.action_repeat} | {kind: x[steps] for kind, x in whole.items()}
+    clip = episode.clip(length // 5, CLIP_STEPS[-1] + 1)
+    length = len(clip.records["image"])
+    steps, open_loop = CLIP_STEPS[length > CLIP_STEPS], run.imagine(clip, min(CONTEXT, length))
+    kinds = {"frame": clip.records["image"], "open_loop": open_loop} | run.reconstruct(clip)
+    return chosen | {"clip_step": steps} | {f"clip_{kind}": x[steps] for kind, x in kinds.items() if x is not None}

@@ -1,5 +1,6 @@
 """The run folder: its file names, and reading and writing them. No torch, and nothing is executed."""
 
+import gzip
 import json
 import math
 import os
@@ -54,7 +55,7 @@ def read_config(path: Path) -> Config:
 def read_lines(path: Path) -> list[dict[str, Any]]:
     """The objects of a JSON Lines file. A last line that is still being written is left out."""
     rows = []
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(file, 1):
             try:
                 row = json.loads(line)
@@ -66,6 +67,11 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
                 raise UserError(f"{path}, line {number}: expected one JSON object per line, in UTF-8")
             rows.append(row)
     return rows
+
+
+def log_path(folder: Path, name: str) -> Path:
+    """A gathered run keeps its logs compressed."""
+    return packed if (packed := folder / f"{name}.gz").exists() else folder / name
 
 
 def read_episodes(path: Path) -> list[dict[str, Any]]:
@@ -106,15 +112,15 @@ class Records:
 
     @cached_property
     def episodes(self) -> list[dict[str, Any]]:
-        return read_episodes(self.folder / STATS)
+        return read_episodes(log_path(self.folder, STATS))
 
     @cached_property
     def metrics(self) -> list[dict[str, Any]]:
-        return read_lines(self.folder / METRICS)
+        return read_lines(log_path(self.folder, METRICS))
 
     @cached_property
     def evaluations(self) -> list[dict[str, Any]]:
-        return read_lines(self.folder / EVALUATIONS)
+        return read_lines(log_path(self.folder, EVALUATIONS))
 
     def can_reach(self, env_steps: int) -> bool:
         """Whether the run is at this budget already, or can be continued to it."""

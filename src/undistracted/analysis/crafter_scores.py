@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from undistracted.records import STATS, read_episodes
+from undistracted.records import STATS, log_path, read_episodes
 from undistracted.schema import UserError
 
 Episodes = Sequence[dict[str, Any]]
@@ -50,7 +50,7 @@ def final_return(episodes: Episodes, window: int) -> float:
 
 def score_logs(paths: Sequence[Path], budget: int = BUDGET) -> dict[str, Any]:
     """Score each path as one seed. The spread is the population standard deviation, as in Crafter."""
-    files = [path / STATS if path.is_dir() else path for path in paths]
+    files = [log_path(path, STATS) if path.is_dir() else path for path in paths]
     if len({file.resolve() for file in files}) < len(files):
         raise UserError("the same log is given twice; each path should be one seed")
     seeds = [within(read_episodes(file), budget) for file in files]

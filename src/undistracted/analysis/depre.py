@@ -12,7 +12,7 @@ from plotly.subplots import make_subplots
 from undistracted.analysis import published
 from undistracted.analysis.plots import add_curve, film_strips
 from undistracted.analysis.statistics import interval
-from undistracted.analysis.study import SOURCES, Study, StudyRun
+from undistracted.analysis.study import SOURCES, Study, StudyRun, illustrated
 from undistracted.analysis.style import finish, label
 from undistracted.analysis.tables import NOT_RUN, Table, table
 
@@ -26,22 +26,26 @@ def _title(task: str) -> str:
     return task.replace("_", " ").title()
 
 
+def scene_title(task: str, background: str) -> str:
+    return f"{_title(task)}, {background}"
+
+
 def _runs(study: Study) -> list[StudyRun]:
     return [run for run in study.runs if run.config.task in TASKS]
 
 
-def _finals(runs: list[StudyRun], split: str = "test") -> list[float]:
+def finals_of(runs: list[StudyRun], split: str = "test") -> list[float]:
     """The mean return of each run that has been evaluated on this split."""
     return [np.mean(x) for run in runs if (x := run.evaluation.get("returns", {}).get(split))]
 
 
 def _cell(runs: list[StudyRun], split: str = "test") -> str:
-    if not (finals := _finals(runs, split)):
+    if not (finals := finals_of(runs, split)):
         return "–" if runs else NOT_RUN
     return f"{np.mean(finals):.0f}" + (f" ± {np.std(finals, ddof=1):.0f}" if len(finals) > 1 else "")
 
 
-def _seeds(runs: list[StudyRun]) -> pd.DataFrame:
+def progress_of(runs: list[StudyRun]) -> pd.DataFrame:
     """Test returns during training, by step and seed."""
     lines = [{e["env_steps"]: np.mean(e["returns"]) for e in run.evaluations if e["split"] == "test"} for run in runs]
     return pd.DataFrame(lines, dtype=float).T.sort_index()
@@ -52,7 +56,7 @@ def results(study: Study) -> pd.DataFrame:
     rows = [
         (f"{run.config.task}-{run.config.background}", run.variant, run.config.seed, run.config.env_steps, final)
         for run in _runs(study)
-        for final in _finals([run])
+        for final in finals_of([run])
     ]
     return pd.DataFrame(rows, columns=["task", "variant", "seed", "env_steps", "return"])
 
@@ -62,7 +66,7 @@ def curves(study: Study) -> pd.DataFrame:
         (f"{task}-{background}", variant, step, mean)
         for task, background in product(TASKS, FIGURES)
         for variant, runs in study.by_variant(task, background).items()
-        for step, mean in _seeds(runs).mean(axis=1).items()
+        for step, mean in progress_of(runs).mean(axis=1).items()
     ]
     return pd.DataFrame(rows, columns=["task", "variant", "env_steps", "return"])
 
@@ -78,7 +82,7 @@ def curves_figure(study: Study, background: str) -> go.Figure:
         where = {"row": i // columns + 1, "col": i % columns + 1}
         compared = {variant: runs for variant, runs in groups[task].items() if variant not in ABLATIONS}
         for variant, runs in compared.items():
-            seeds = _seeds(runs)
+            seeds = progress_of(runs)
             add_curve(figure, variant, seeds.mean(axis=1), interval(seeds), **where)
             shown += runs
         if not compared:
@@ -94,7 +98,7 @@ def curves_figure(study: Study, background: str) -> go.Figure:
 
 
 def reconstructions(study: Study, title: str, task: str, background: str) -> go.Figure:
-    runs = study.by_variant(task, background).get("depre", [])[:1]
+    runs = illustrated(study.by_variant(task, background).get("depre", []))
     pictures = runs[0].pictures if runs else {}
     names = {"frame": "Frame", "reconstruction": "Reconstruction", "prediction": "One-step<br>prediction"}
     rows = [(name, pictures.get(kind, NOT_RUN)) for kind, name in names.items()]
@@ -107,7 +111,7 @@ def reconstructions(study: Study, title: str, task: str, background: str) -> go.
 
 
 def table_1(study: Study) -> Table:
-    names = [f"{_title(task)}, {background}" for task, background in published.CONTROL_COLUMNS]
+    names = [scene_title(task, background) for task, background in published.CONTROL_COLUMNS]
     groups = [study.by_variant(*column) for column in published.CONTROL_COLUMNS]
     rows, shown = [], list[StudyRun]()
     for method, cells in published.CONTROL.items():
@@ -133,9 +137,9 @@ def ablation_table(study: Study) -> Table:
         for variant in ("depre", *ABLATIONS, "sac"):
             runs = study.by_variant(task, background).get(variant, [])
             rows.append(
-                {"Task": f"{_title(task)}, {background}", "Method": label(variant)}
+                {"Task": scene_title(task, background), "Method": label(variant)}
                 | {"Test return": _cell(runs), "On training clips": _cell(runs, "train")}
-                | {"Each seed": ", ".join(f"{x:.0f}" for x in _finals(runs)) or "–"}
+                | {"Each seed": ", ".join(f"{x:.0f}" for x in finals_of(runs)) or "–"}
             )
             shown += runs
     note = f"{study.scale(shown)} {RETURNS} The paper announces this ablation and omits it. SAC has none of the losses."
@@ -155,7 +159,7 @@ def runs_table(study: Study) -> Table:
     for run in _runs(study):
         found = (run.metrics[-1] if run.metrics else {}) | run.evaluation.get("diagnostics", {})
         rows.append(
-            {"Task": f"{_title(run.config.task)}, {run.config.background}", "Method": label(run.variant)}
+            {"Task": scene_title(run.config.task, run.config.background), "Method": label(run.variant)}
             | {"Seed": str(run.config.seed), "Test return": _cell([run]), "On training clips": _cell([run], "train")}
             | {name: f"{found[key]:.2f}" if key in found else "–" for key, name in columns.items()}
             | {"Minutes": f"{run.info['wall_seconds'] / 60:.1f}"}

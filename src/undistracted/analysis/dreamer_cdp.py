@@ -8,7 +8,7 @@ from undistracted.analysis import crafter_scores as crafter
 from undistracted.analysis import published
 from undistracted.analysis.plots import add_curve, film_strips
 from undistracted.analysis.statistics import Summary, binned, welch
-from undistracted.analysis.study import Study, StudyRun
+from undistracted.analysis.study import Study, StudyRun, illustrated
 from undistracted.analysis.style import colour, finish, label
 from undistracted.analysis.tables import NOT_RUN, Table, table
 
@@ -18,6 +18,10 @@ ABLATIONS = ("dreamer_cdp", "cdp_no_reward_gradient", "cdp_no_prediction", "cdp_
 
 def _episodes(run: StudyRun) -> crafter.Episodes:
     return crafter.within(run.episodes, run.config.env_steps)
+
+
+def scores_of(runs: list[StudyRun]) -> list[float]:
+    return [crafter.score(episodes) for episodes in map(_episodes, runs) if episodes]
 
 
 def _groups(study: Study) -> dict[str, list[StudyRun]]:
@@ -143,7 +147,7 @@ def runs_table(study: Study) -> Table:
 def figure_1c(study: Study) -> go.Figure:
     groups = _groups(study)
     names = {"dreamer_v3": "Reconstruction", "dreamer_cdp": "CDP", "cdp_no_prediction": "Neither"}
-    pictures = {variant: groups[variant][0].pictures for variant in names if variant in groups}
+    pictures = {variant: run.pictures for variant in names for run in illustrated(groups.get(variant, []))}
     names |= {v: f"{names[v]}<br>{groups[v][0].config.env_steps:,} steps" for v in pictures}
     shown = next((p for p in pictures.values() if p), {})
     rows = [("Frame", shown.get("frame", NOT_RUN))]
@@ -159,7 +163,11 @@ def figure_1c(study: Study) -> go.Figure:
 
 
 def figure_a1(study: Study) -> go.Figure:
-    groups, variants = _groups(study), ("dreamer_v3", "dreamer_cdp")
+    return achievements(study, ("dreamer_v3", "dreamer_cdp"), "Figure A.1. Success per achievement")
+
+
+def achievements(study: Study, variants: tuple[str, ...], title: str = "Success per achievement") -> go.Figure:
+    groups = _groups(study)
     rates = {v: np.array([crafter.success_rates(_episodes(r)) for r in groups[v]]) for v in variants if v in groups}
     order = np.argsort(-next(iter(rates.values()), np.zeros((1, 22))).mean(0), kind="stable")
     names = [crafter.ACHIEVEMENTS[i].replace("_", " ") for i in order]
@@ -174,13 +182,13 @@ def figure_a1(study: Study) -> go.Figure:
     figure.update_xaxes(tickangle=-45)
     figure.update_yaxes(title="Success rate (%)", type="log", range=[-2, 2.05], dtick=1)
     note = (
-        f"{_scale(study, variants)} All training episodes, sorted by DreamerV3's rate. Bars are means over seeds, "
+        f"{_scale(study, variants)} All training episodes, sorted by the first method. Bars are means over seeds, "
         "and dots are single seeds. No bar means under 0.01%."
     )
-    return finish(figure, "Figure A.1. Success per achievement", note, 480)
+    return finish(figure, title, note, 480)
 
 
-def _curves(study: Study, title: str, variants: tuple[str, ...]) -> go.Figure:
+def curves_figure(study: Study, variants: tuple[str, ...], title: str = "Crafter") -> go.Figure:
     figure, data = go.Figure(), curves(study).set_index("env_steps")
     for variant in variants:
         if len(own := data[data.variant == variant]):
@@ -191,8 +199,8 @@ def _curves(study: Study, title: str, variants: tuple[str, ...]) -> go.Figure:
 
 
 def figure_a2(study: Study) -> go.Figure:
-    return _curves(study, "Figure A.2. Ablations", ABLATIONS)
+    return curves_figure(study, ABLATIONS, "Figure A.2. Ablations")
 
 
 def all_curves(study: Study) -> go.Figure:
-    return _curves(study, "Every variant on Crafter", tuple(_groups(study)))
+    return curves_figure(study, tuple(_groups(study)), "Every variant on Crafter")

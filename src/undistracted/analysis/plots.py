@@ -7,7 +7,7 @@ import pandas as pd
 import plotly.express as px
 import plotly.graph_objects as go
 
-from undistracted.analysis.style import colour, label
+from undistracted.analysis.style import DASHES, colour, label
 
 
 def add_curve(figure: go.Figure, variant: str, mean: pd.Series, spread: pd.Series, **where: int) -> None:
@@ -26,7 +26,8 @@ def add_curve(figure: go.Figure, variant: str, mean: pd.Series, spread: pd.Serie
     figure.add_scatter(x=outline.index, y=outline, **shared, **fill, **where)
     line = {
         "mode": "lines" if len(mean) > 1 else "markers",
-        "line_color": colour(variant),
+        "line": {"color": colour(variant), "dash": DASHES.get(variant)},
+        "marker_color": colour(variant),
         "showlegend": first,
     }
     figure.add_scatter(x=mean.index, y=mean, **shared | line, **where)

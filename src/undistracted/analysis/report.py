@@ -5,13 +5,18 @@ from typing import TypeAlias
 
 import jinja2
 import kaleido
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import plotly.io as pio
 from kaleido.errors import ChromeNotFoundError
 from plotly.offline import get_plotlyjs
+from plotly.subplots import make_subplots
 
+from undistracted.analysis.depre import FIGURES, TASKS, finals_of, scene_title
+from undistracted.analysis.explorer import add_returns
 from undistracted.analysis.study import Study, StudyRun
+from undistracted.analysis.style import colour, finish, label
 from undistracted.analysis.tables import Table, table
 from undistracted.records import write_json
 
@@ -20,6 +25,29 @@ Item: TypeAlias = go.Figure | Table
 
 def _suite(run: StudyRun) -> str:
     return "Crafter" if run.config.task == "crafter" else "Control"
+
+
+def headline(study: Study) -> go.Figure:
+    """Training returns on Crafter, and final test returns on the control task that has the most variants."""
+    scenes = [(task, background) for task in TASKS for background in FIGURES]
+    scene = max(scenes, key=lambda x: (len(study.by_variant(*x)), x[0] == "cartpole_swingup"))
+    crafter, control = study.by_variant("crafter"), study.by_variant(*scene)
+    titles = ("Crafter", scene_title(*scene) + " background")
+    figure = make_subplots(1, 2, subplot_titles=titles, horizontal_spacing=0.2).update_annotations(font_size=14)
+    if crafter:
+        add_returns(figure, crafter, row=1, col=1)
+    finals = {variant: x for variant, runs in control.items() if (x := finals_of(runs))}
+    for variant in sorted(finals, key=lambda x: np.mean(finals[x])):
+        name, seeds = f"{label(variant)}, {control[variant][0].config.env_steps / 1000:g}k", finals[variant]
+        shared = {"showlegend": False, "row": 1, "col": 2}
+        figure.add_bar(x=[np.mean(seeds)], y=[name], orientation="h", marker_color=colour(variant), name="", **shared)
+        dots = {"mode": "markers", "marker": {"color": "white", "size": 5, "line_width": 1}, "name": "seed"}
+        figure.add_scatter(x=seeds, y=[name] * len(seeds), **dots, **shared)
+    figure.update_yaxes(title="Training return", col=1).update_xaxes(title="Final test return", col=2)
+    figure.update_layout(showlegend=True, legend={"orientation": "h", "y": -0.2})
+    shown = [run for groups in (crafter, control) for runs in groups.values() for run in runs]
+    note = f"{study.scale(shown)} Faint lines and dots are single seeds. Beside each name are its environment steps."
+    return finish(figure, "Results at this scale", note, 520)
 
 
 def departures(study: Study) -> Table:
@@ -41,6 +69,16 @@ def departures(study: Study) -> Table:
         )
     note = f"Study {study.name}, against the same methods at scale paper." + ("" if rows else " There are none.")
     return table("Departures from the papers' settings", note, rows)
+
+
+def provenance(study: Study) -> Table:
+    rows = [
+        {"Run": run.folder.name, "Commit": run.info["commit"] or "–"}
+        | {"Hardware": "{device}; threads: {threads}; {precision}".format(**run.info["hardware"])}
+        | {"Minutes": f"{run.info['wall_seconds'] / 60:.1f}", "Command": run.command}
+        for run in study.runs
+    ]
+    return table("Where each run comes from", f"Study {study.name}. Commands are for today's presets.", rows)
 
 
 def save(study: Study, items: dict[str, Item]) -> None:

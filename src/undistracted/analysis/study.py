@@ -18,6 +18,7 @@ SOURCES = {"samples": "stand-in videos, not Kinetics", "kinetics": "Kinetics-400
 class StudyRun(Records):
     variant: str
     departures: dict[str, list[Any]]  # the paper's value and this run's
+    command: str
     evaluation_folder: Path
 
     @cached_property
@@ -31,13 +32,20 @@ class StudyRun(Records):
         return dict(np.load(path, allow_pickle=False)) if path.exists() else {}
 
 
+def illustrated(runs: list[StudyRun]) -> list[StudyRun]:
+    """The first of these runs that has pictures, if any."""
+    return [run for run in runs if (run.evaluation_folder / "pictures.npz").exists()][:1]
+
+
 class Study:
     """`Study("results/quick")`. Runs that have not finished are left out."""
 
     def __init__(self, folder: Path | str):
         self.folder = folder = Path(folder)
         if not (folder / "plan/study.json").exists():
-            raise UserError(f"{folder} holds no study yet; `dvc repro` builds it")
+            raise UserError(
+                f"{folder} holds no study. `dvc repro` builds results/quick; a checkout has results/recorded"
+            )
         manifest = json.loads((folder / "plan/study.json").read_bytes())
         self.name: str = manifest["study"]
         self.ingredients: dict[str, list[str]] = manifest["ingredients"]
@@ -46,6 +54,7 @@ class Study:
                 folder / "runs" / run["name"],
                 run["variant"],
                 run["departures"],
+                run.get("command", ""),
                 folder / "evaluation" / run["name"],
             )
             for run in manifest["runs"]

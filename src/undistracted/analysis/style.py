@@ -26,9 +26,20 @@ METHODS = {
     "depre_no_club": ("DePre without CLUB", "#33BBEE"),
     "depre_no_nce": ("DePre without NCE", "#EE3377"),
     "depre_no_rec": ("DePre without reconstruction", "#997700"),
+    "dreamer_v1": ("Dreamer", "#88CCEE"),
+    "dreamer_v2": ("DreamerV2", "#004488"),
+    "tia": ("TIA", "#44AA99"),
+    "denoised_mdp": ("Denoised MDPs", "#999933"),
+    "vsg": ("VSG", "#DDCC77"),
+    "iso_dream": ("Iso-Dream", "#CC6677"),
+    "tpc": ("TPC", "#882255"),
+    "dbc": ("DBC", "#555555"),
+    "spr": ("SPR", "#EE8866"),
     "random": ("Random", "#999999"),
 }
-SPARE_COLOURS = ("#882255", "#44AA99", "#999933", "#CC6677", "#6699CC", "#661100")
+SPARE_COLOURS = ("#77AADD", "#44BB99", "#BBCC33", "#FFAABB", "#6699CC", "#661100")
+BASELINES = ("dreamer_v1", "dreamer_v2", "tia", "denoised_mdp", "vsg", "iso_dream", "tpc", "dbc", "spr")
+DASHES = dict(zip(BASELINES, ("dash", "dot", "dashdot") * 3))  # no palette keeps thirteen lines apart by itself
 WIDTH = 960
 
 

@@ -1,8 +1,8 @@
 """A rough forecast of a study's time on this machine, from its arithmetic and the figures of docs/speed.md."""
 
-from collections.abc import Iterable
-
+import pandas as pd
 import torch
+from tabulate import tabulate
 
 from undistracted import agents
 from undistracted.benchmark.flops import peak_flops, update_flops
@@ -15,21 +15,33 @@ ACTIONS = ActionSpace(6, discrete=False)  # their number hardly changes the cost
 STAGE_SECONDS = 15  # starting a run's two notebooks
 
 
-def forecast(configs: Iterable[Config]) -> str:
-    seconds, flops, names = 0.0, dict[str, float](), set[str]()
-    for config in configs:
+def estimate(runs: dict[str, Config]) -> pd.DataFrame:
+    """A row for each run."""
+    rows, flops = [], dict[str, float]()
+    for name, config in runs.items():
         decisions = config.env_steps // config.env.action_repeat
         with torch.device("meta"):
             updates = agents.build(config, ACTIONS).updates_due(decisions, decisions)
         hardware = device.set_up(config.runtime, updates)
-        names.add(str(hardware.describe()["device"]))
-        seconds += STAGE_SECONDS + _decisions(config) * _decision_seconds(config, hardware.device.type)
-        if updates:
-            model = repr((config.network, config.sac, [*config.objectives], config.replay, config.behavior, config.env))
-            flops[model] = flops.get(model) or update_flops(config, ACTIONS)
-            ideal = flops[model] / peak_flops(hardware.device, hardware.dtype)
-            seconds += updates * ideal / (0.4 if ideal > 0.5 else 0.17)  # small layers reach less of the peak
-    return f"From scratch, one run at a time, it takes very roughly {_duration(seconds)} on {', '.join(sorted(names))}."
+        seconds = STAGE_SECONDS + _decisions(config) * _decision_seconds(config, hardware.device.type)
+        parts = (config.network, config.world, config.pathwise, config.sac, config.replay, config.behavior)
+        model = repr((config.learner, [*config.objectives], config.env.image_size, *parts))
+        if model not in flops:
+            flops[model] = update_flops(config, ACTIONS) if updates else 0
+        ideal = flops[model] / peak_flops(hardware.device, hardware.dtype)
+        seconds += updates * ideal / (0.4 if ideal > 0.5 else 0.17)  # small layers reach less of the peak
+        rows.append(
+            {"run": name, "method": config.method, "env_steps": config.env_steps, "updates": updates}
+            | {"update_gflop": flops[model] / 1e9, "hours": seconds / 3600, "device": hardware.describe()["device"]}
+        )
+    return pd.DataFrame(rows)
+
+
+def forecast(costs: pd.DataFrame) -> str:
+    groups = costs.groupby("method", sort=False).hours
+    table = tabulate([(name, len(own), _duration(own.sum())) for name, own in groups], ("Method", "Runs", "Time"))
+    total, devices = _duration(costs.hours.sum()), ", ".join(costs.device.unique())
+    return f"{table}\nFrom scratch, one run at a time, it takes very roughly {total} on {devices}."
 
 
 def _decisions(config: Config) -> float:
@@ -46,6 +58,7 @@ def _decision_seconds(config: Config, device_type: str) -> float:
     return 0.015 if shadows and device_type == "cpu" else 0.004
 
 
-def _duration(seconds: float) -> str:
+def _duration(hours: float) -> str:
+    seconds = 3600 * hours
     unit, name = next((x for x in ((86_400, "days"), (3600, "hours")) if seconds >= 2 * x[0]), (60, "minutes"))
     return f"{max(2, round(seconds / unit)):,} {name}"

@@ -16,8 +16,9 @@ EFFECTS = ("shadow", "reflection", "skybox")
 class Control(gym.Env):
     """A step is one decision: it holds an action for `action_repeat` simulator steps and sums their rewards.
 
-    Episodes end only by their time limit, which truncates. With a video, `info` holds the body's `mask`
-    and the `clip` and `frame` behind it.
+    Episodes end only by their time limit, which truncates. `info` holds the body's true `state`. With a video
+    it also holds the body's `mask`, and the `clip`, `frame` and `video` picture behind it. The reset option
+    `video_seed` changes the video alone.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 20}
@@ -50,8 +51,10 @@ class Control(gym.Env):
         super().reset(seed=seed)
         if seed is not None:
             self._seed(seed)
-        self.simulation.reset()
-        return self._observe(self.backdrop.reset(self._video_rng) if self.backdrop else None)
+        if options and "video_seed" in options:
+            self._video_rng = np.random.default_rng(options["video_seed"])
+        step = self.simulation.reset()
+        return self._observe(step, self.backdrop.reset(self._video_rng) if self.backdrop else None)
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict]:
         rewards = []
@@ -60,17 +63,23 @@ class Control(gym.Env):
             rewards.append(step.reward)
             if step.last():
                 break
-        image, info = self._observe(self.backdrop.step() if self.backdrop else None)
+        image, info = self._observe(step, self.backdrop.step() if self.backdrop else None)
         return image, float(sum(rewards)), False, step.last(), info | {"env_steps": len(rewards)}
 
-    def _observe(self, video: np.ndarray | None) -> tuple[np.ndarray, dict[str, Any]]:
+    def _observe(self, step: Any, video: np.ndarray | None) -> tuple[np.ndarray, dict[str, Any]]:
         self._image = self.camera.render(render_flag_overrides=self._flags).copy()
+        info: dict[str, Any] = {"state": np.concatenate([np.ravel(x) for x in step.observation.values()])}
         if video is None or self.backdrop is None:
-            return self._image, {}
+            return self._image, info
         # By segmentation, since a colour key erases cartpole's blue rails and keeps the black sky.
         mask = self.camera.render(segmentation=True)[..., 0] >= 0
         self._image = np.where(mask[..., None], self._image, video)
-        return self._image, {"mask": mask, "clip": self.backdrop.clip, "frame": self.backdrop.frame}
+        return self._image, info | {
+            "mask": mask,
+            "clip": self.backdrop.clip,
+            "frame": self.backdrop.frame,
+            "video": np.array(video),
+        }
 
     def render(self) -> Any:
         return self._image.copy()

@@ -1,5 +1,7 @@
 """The plan stage: one resolved config per run, and a manifest for the figures."""
 
+import json
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +30,31 @@ def ingredients(method: str) -> list[str]:
     return sorted({use for name in names for use in objectives.find(name).uses})
 
 
-def write_plan(params_path: Path, results: Path) -> list[Config]:
+def command(config: Config) -> str:
+    """The command that trains this run."""
+    names = {key: getattr(config, key) for key in ("method", "task", "background", "scale", "seed")}
+    words = dict(names)
+    for key, (_, value) in differences(compose(names), config).items():
+        if key.startswith("objectives.") and value is None:
+            key = key.rpartition(".")[0]
+        words[key] = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+    return shlex.join(["undistracted", "train", *(f"{key}={value}" for key, value in words.items())])
+
+
+def write_manifest(folder: Path, study: str, runs: dict[str, tuple[str, Config]], **more: Any) -> None:
+    """What the videos stage and the figures need to know of each run's variant and config."""
+    clips = dict.fromkeys((c.videos, c.env.image_size) for _, c in runs.values() if c.background != "standard")
+    write_json(folder / "videos.json", [(to_dict(videos), size) for videos, size in clips])
+    listed = [
+        {"name": name, "variant": variant, "departures": departures(config), "command": command(config)}
+        for name, (variant, config) in runs.items()
+    ]
+    uses = {method: ingredients(method) for method in choices("method")}
+    write_json(folder / "study.json", {"study": study, "runs": listed, "ingredients": uses} | more)
+
+
+def write_plan(params_path: Path, results: Path) -> tuple[Path, dict[str, Config]]:
+    """The study's folder, and its runs by name."""
     params = read_params(params_path)
     runs = expand(params)  # everything is checked before anything is written
     folder = results / params.study.name / "plan"
@@ -37,18 +63,7 @@ def write_plan(params_path: Path, results: Path) -> list[Config]:
         write_config(folder / f"{name}.yaml", run.config)
         module = run.config.task_module
         write_json(folder / f"{name}.json", {"evaluation_episodes": run.evaluation_episodes, "task_module": module})
-    configs = [run.config for run in runs.values()]
-    clips = dict.fromkeys((c.videos, c.env.image_size) for c in configs if c.background != "standard")
-    write_json(folder / "videos.json", [(to_dict(videos), size) for videos, size in clips])
-    manifest = {
-        "study": params.study.name,
-        "scale": params.study.scale,
-        "runs": [
-            {"name": name, "variant": run.variant, "departures": departures(run.config)} for name, run in runs.items()
-        ],
-        "ingredients": {method: ingredients(method) for method in choices("method")},
-    }
-    write_json(folder / "study.json", manifest)
-    steps = sum(config.env_steps for config in configs)
+    write_manifest(folder, params.study.name, {name: (run.variant, run.config) for name, run in runs.items()})
+    steps = sum(run.config.env_steps for run in runs.values())
     print(f"Study {params.study.name}: {len(runs)} runs, {steps:,} environment steps in all")
-    return configs
+    return folder.parent, {name: run.config for name, run in runs.items()}

@@ -11,7 +11,7 @@ from undistracted.training.provenance import PACKAGE
 
 TEMPLATE = (  # pyproject.toml installs the same files under share/
     *("params.yaml", "dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"),
-    *(".dvc/plots/*.json", "notebooks/*.ipynb", "videos/*/.gitignore"),
+    *(".dvc/plots/*.json", "notebooks/*.ipynb", "videos/*/.gitignore", "objectives/.gitignore"),
 )
 
 

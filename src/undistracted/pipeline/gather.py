@@ -1,0 +1,89 @@
+"""`undistracted gather`: finished runs from anywhere, as a study that the figures and notebooks can open."""
+
+import gzip
+import json
+import re
+import shutil
+from pathlib import Path
+from typing import cast
+
+from safetensors.torch import load_file, save_file
+
+from undistracted.evaluation import Run, evaluate, load_run
+from undistracted.pipeline.params import Name
+from undistracted.pipeline.plan import write_manifest
+from undistracted.pipeline.videos import videos_stage
+from undistracted.records import CONFIG, INFO, LOGS, WEIGHTS, Records, log_path
+from undistracted.schema import UserError, differences, parse
+
+
+def _listed(study: Path) -> dict[str, str]:
+    """The variants of the runs that are there already."""
+    if not (path := study / "plan/study.json").exists():
+        if study.exists() and any(study.iterdir()):
+            raise UserError(f"{study} is not empty and holds no study; choose another folder")
+        return {}
+    manifest = json.loads(path.read_bytes())
+    if not manifest.get("gathered"):
+        raise UserError(f"{study} is built by `dvc repro`; choose another folder")
+    return {run["name"]: run["variant"] for run in manifest["runs"]}
+
+
+def _name(run: Run, variant: str) -> str:
+    config = run.config
+    scene = config.task if config.task == "crafter" else f"{config.task}-{config.background}"
+    return re.sub(r"[^\w-]", "_", f"{scene}-{variant}-{config.seed}")
+
+
+def _family(name: str) -> str:
+    """A run's name without its seed."""
+    return name.rpartition("-")[0]
+
+
+def _copy(run: Run, folder: Path, weights: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in LOGS:
+        if (path := log_path(run.folder, name)).suffix == ".gz":
+            shutil.copyfile(path, folder / path.name)
+        else:
+            (folder / f"{name}.gz").write_bytes(gzip.compress(path.read_bytes(), mtime=0))
+    if weights != "none":
+        tensors = load_file(run.folder / WEIGHTS)
+        halved = {key: x.half() for key, x in tensors.items() if x.is_floating_point() and weights == "float16"}
+        save_file(tensors | halved, folder / WEIGHTS)
+    for name in (CONFIG, INFO):
+        shutil.copyfile(run.folder / name, folder / name)
+
+
+def gather(folders: list[Path], study: Path, episodes: int, weights: str, variant: str | None = None) -> None:
+    variants, added = _listed(study), dict[str, Run]()
+    configs = {name: Records(study / "runs" / name).config for name in variants}
+    for run in map(load_run, folders):  # everything is checked before anything is written
+        own = parse(cast(type[str], Name), variant or run.config.method, "variant")
+        name = _name(run, own)
+        if not run.info["finished"]:
+            raise UserError(f"{run.folder} has not finished")
+        if name in configs:
+            raise UserError(f"{study} would hold {name} twice; name the other settings with --variant")
+        for other in (x for x in configs if _family(x) == _family(name)):
+            changed = [k for k in differences(configs[other], run.config) if not k.startswith(("seed", "runtime."))]
+            if changed:
+                raise UserError(f"{run.folder} differs from {other} in {changed[0]}; name it with --variant")
+        added[name], configs[name], variants[name] = run, run.config, own
+
+    (study / "plan").mkdir(parents=True, exist_ok=True)
+
+    def publish() -> None:
+        done = {name: (variants[name], configs[name]) for name in sorted(configs) if name not in added}
+        write_manifest(study / "plan", study.resolve().name, done, gathered=True)
+
+    publish()
+    for name, run in list(added.items()):
+        print(f"{name}:", flush=True)
+        illustrated = any(x not in added and _family(x) == _family(name) for x in configs)
+        evaluate(run, study / "evaluation" / name, episodes)
+        if illustrated:  # figures show one seed's
+            (study / "evaluation" / name / "pictures.npz").unlink()
+        _copy(added.pop(name), study / "runs" / name, weights)
+        publish()
+    videos_stage(study)
