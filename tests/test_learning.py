@@ -75,9 +75,26 @@ PATHWISE_SETTINGS = {
 
 @pytest.mark.parametrize("method", [PATHWISE[0], *map(slow, PATHWISE[1:])])
 def test_pathwise_learns_to_name_the_cue(method, tmp_path):
-    run = train(tiny(method, **PATHWISE_SETTINGS), tmp_path, lambda: Cue(discrete=False))
+    # TPC blurs what it cannot predict, like this cue, unless the reward has the weight that it gets behind videos.
+    own = {"world__reward": 1000} if method == "tpc" else {}
+    run = train(tiny(method, **PATHWISE_SETTINGS | own), tmp_path, lambda: Cue(discrete=False))
     assert np.mean([episode["reward"] for episode in run.episodes[:40]]) < 5
     assert np.mean([episode["reward"] for episode in run.episodes[-40:]]) > 7
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", [*PATHWISE, "dbc", "spr"])
+def test_a_baseline_trains_compiled_in_bfloat16_as_it_does_plainly(method, tmp_path):
+    """The first line of metrics covers the burst of updates on the same random steps."""
+    own = {"world__standardise": True} if method in PATHWISE else {"sac__catch_up": True, "sac__random_decisions": 30}
+    own |= {"env_steps": 30, "log_every": 30, "runtime__precision": "bfloat16"}
+    plain, fast = (
+        train(tiny(method, **own, runtime__compile=x), tmp_path / str(x), lambda: Cue(False)) for x in (False, True)
+    )
+    assert plain.metrics[0]["updates"] >= 5
+    assert fast.info["hardware"]["compiled"]
+    losses = [{k: x for k, x in run.metrics[0].items() if k.startswith("loss/")} for run in (plain, fast)]
+    assert losses[1] == pytest.approx(losses[0], rel=0.1, abs=0.05)
 
 
 def test_random_play_earns_chance(tmp_path):

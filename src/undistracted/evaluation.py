@@ -116,12 +116,12 @@ def evaluate(run: Run, folder: Path, episodes: int) -> None:
 
 
 def _pictures(run: Run, episode: Episode) -> dict[str, Any]:
-    """Eight frames from the whole episode, and under `clip_` up to eight from one stretch of it."""
+    """Eight frames from the whole episode, and under `clip_` up to eight from its start."""
     length = len(episode.records["image"])
     steps = np.linspace(0, length, 9, endpoint=False)[1:].astype(int)
     whole = {"frame": episode.records["image"]} | run.reconstruct(episode)
     chosen = {"step": steps * run.config.env.action_repeat} | {kind: x[steps] for kind, x in whole.items()}
-    clip = episode.clip(length // 5, CLIP_STEPS[-1] + 1)
+    clip = episode.clip(0, CLIP_STEPS[-1] + 1)
     length = len(clip.records["image"])
     steps, open_loop = CLIP_STEPS[length > CLIP_STEPS], run.imagine(clip, min(CONTEXT, length))
     kinds = {"frame": clip.records["image"], "open_loop": open_loop} | run.reconstruct(clip)

@@ -39,7 +39,7 @@ def _picture(run: StudyRun, kind: str) -> np.ndarray:
 
 
 def comparison(study: Study, task: str, background: str) -> go.Figure:
-    """Every method that decodes, on one stretch of random play."""
+    """Every method that decodes, on the start of one episode of random play."""
     runs = [run for own in study.by_variant(task, background).values() for run in illustrated(own)]
     runs = [run for run in runs if "clip_open_loop" in run.pictures and run.variant in KINDS]
     runs.sort(key=lambda run: [*KINDS].index(run.config.method))

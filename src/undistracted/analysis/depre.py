@@ -72,9 +72,11 @@ def curves(study: Study) -> pd.DataFrame:
 
 
 def curves_figure(study: Study, background: str) -> go.Figure:
-    """Figure 4, 5 or 7: a panel for each task that the paper or the study has with this background."""
+    """Figure 4, 5 or 7: a panel for each task that was run with this background, or else for each of the paper's."""
     groups = {task: study.by_variant(task, background) for task in TASKS}
     tasks = [t for t in TASKS if background != "random" or (t, background) in published.CONTROL_COLUMNS or groups[t]]
+    missing = [_title(task) for task in tasks if not groups[task] and any(groups.values())]
+    tasks = [task for task in tasks if _title(task) not in missing]
     columns = min(3, len(tasks))
     rows, shown = -(-len(tasks) // columns), list[StudyRun]()
     figure = make_subplots(rows, columns, subplot_titles=list(map(_title, tasks)), vertical_spacing=0.22)
@@ -94,7 +96,9 @@ def curves_figure(study: Study, background: str) -> go.Figure:
     figure.update_yaxes(rangemode="tozero").update_yaxes(title="Test return", col=1)
     note = f"{study.scale(shown)} Means over seeds, and from two seeds on their 95% intervals."
     note += "" if background == "standard" else " Test clips are never shown in training."
-    return finish(figure, f"Figure {FIGURES[background]}. {background.title()} backgrounds", note, 160 + 220 * rows)
+    note += f" Not run: {', '.join(missing)}." if missing else ""
+    figure.update_layout(legend_tracegroupgap=0)
+    return finish(figure, f"Figure {FIGURES[background]}. {background.title()} backgrounds", note, 280 + 160 * rows)
 
 
 def reconstructions(study: Study, title: str, task: str, background: str) -> go.Figure:

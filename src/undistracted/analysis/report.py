@@ -5,7 +5,6 @@ from typing import TypeAlias
 
 import jinja2
 import kaleido
-import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import plotly.io as pio
@@ -13,10 +12,12 @@ from kaleido.errors import ChromeNotFoundError
 from plotly.offline import get_plotlyjs
 from plotly.subplots import make_subplots
 
-from undistracted.analysis.depre import FIGURES, TASKS, finals_of, scene_title
+from undistracted.analysis.depre import FIGURES, TASKS, progress_of, scene_title
 from undistracted.analysis.explorer import add_returns
+from undistracted.analysis.plots import add_curve
+from undistracted.analysis.statistics import interval
 from undistracted.analysis.study import Study, StudyRun
-from undistracted.analysis.style import colour, finish, label
+from undistracted.analysis.style import finish
 from undistracted.analysis.tables import Table, table
 from undistracted.records import write_json
 
@@ -28,26 +29,25 @@ def _suite(run: StudyRun) -> str:
 
 
 def headline(study: Study) -> go.Figure:
-    """Training returns on Crafter, and final test returns on the control task that has the most variants."""
+    """Training returns on Crafter, and test returns on the control task that has the most variants."""
     scenes = [(task, background) for task in TASKS for background in FIGURES]
     scene = max(scenes, key=lambda x: (len(study.by_variant(*x)), x[0] == "cartpole_swingup"))
     crafter, control = study.by_variant("crafter"), study.by_variant(*scene)
     titles = ("Crafter", scene_title(*scene) + " background")
-    figure = make_subplots(1, 2, subplot_titles=titles, horizontal_spacing=0.2).update_annotations(font_size=14)
+    figure = make_subplots(1, 2, subplot_titles=titles, horizontal_spacing=0.1).update_annotations(font_size=14)
     if crafter:
         add_returns(figure, crafter, row=1, col=1)
-    finals = {variant: x for variant, runs in control.items() if (x := finals_of(runs))}
-    for variant in sorted(finals, key=lambda x: np.mean(finals[x])):
-        name, seeds = f"{label(variant)}, {control[variant][0].config.env_steps / 1000:g}k", finals[variant]
-        shared = {"showlegend": False, "row": 1, "col": 2}
-        figure.add_bar(x=[np.mean(seeds)], y=[name], orientation="h", marker_color=colour(variant), name="", **shared)
-        dots = {"mode": "markers", "marker": {"color": "white", "size": 5, "line_width": 1}, "name": "seed"}
-        figure.add_scatter(x=seeds, y=[name] * len(seeds), **dots, **shared)
-    figure.update_yaxes(title="Training return", col=1).update_xaxes(title="Final test return", col=2)
-    figure.update_layout(showlegend=True, legend={"orientation": "h", "y": -0.2})
-    shown = [run for groups in (crafter, control) for runs in groups.values() for run in runs]
-    note = f"{study.scale(shown)} Faint lines and dots are single seeds. Beside each name are its environment steps."
-    return finish(figure, "Results at this scale", note, 520)
+    for variant, runs in control.items():
+        seeds = progress_of(runs)
+        add_curve(figure, variant, seeds.mean(axis=1), interval(seeds), row=1, col=2)
+    figure.update_yaxes(title="Training return", col=1).update_yaxes(title="Test return", col=2)
+    figure.update_xaxes(title="Environment steps (logarithmic)", type="log", dtick="D2", col=2)
+    figure.update_layout(showlegend=True, legend={"tracegroupgap": 0, "font_size": 11}).update_yaxes(rangemode="tozero")
+    notes = (study.scale([run for runs in groups.values() for run in runs]) for groups in (crafter, control))
+    note = "Left: {} Faint lines are single seeds. Right: {} Bands, from two seeds on, are 95% intervals.".format(
+        *notes
+    )
+    return finish(figure, "Results at this scale", note, 470)
 
 
 def departures(study: Study) -> Table:

@@ -76,7 +76,8 @@ class Study:
 
         if not runs:
             return f"Study {self.name}: not run."
-        budgets = " or ".join(f"{n:,}" for n in sorted({run.config.env_steps for run in runs}))
+        steps = sorted({run.config.env_steps for run in runs})
+        budgets = " or ".join(f"{n:,}" for n in steps) if len(steps) < 3 else f"{steps[0]:,} to {steps[-1]:,}"
         seeds = {run.config.seed for run in runs}
         verdict = "Not the paper's protocol" if any(run.departures for run in runs) else "The paper's settings"
         sources = [SOURCES[run.config.videos.source] for run in runs if run.config.background != "standard"]

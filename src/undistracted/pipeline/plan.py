@@ -35,6 +35,8 @@ def command(config: Config) -> str:
     names = {key: getattr(config, key) for key in ("method", "task", "background", "scale", "seed")}
     words = dict(names)
     for key, (_, value) in differences(compose(names), config).items():
+        if key.startswith("runtime.") and key not in ("runtime.precision", "runtime.compile", "runtime.threads"):
+            continue  # the others change no result on a CPU
         if key.startswith("objectives.") and value is None:
             key = key.rpartition(".")[0]
         words[key] = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))

@@ -38,6 +38,7 @@ by_method:
   dreamer_v2: &slow {pathwise: {slow_critic_every: 20}}
   vsg: *slow
   iso_dream: {<<: *slow, world: {iso_dream: {static_frames: 3, blind_steps: 2}}}
+  denoised_mdp: {world: {kl: {free_nats: 3}}, pathwise: {actor_rate: 1e-4}}
   tia: {world: {tia: {probe_steps: 5}}}
   tpc:
     world: {tpc: {context_steps: 3}}

@@ -13,7 +13,7 @@ by_task:
   cartpole_swingup: {env: {action_repeat: 8}}
 by_method:  # their published sizes would override those above
   dbc:
-    sac: {units: 256}
+    sac: {units: 256, auxiliary_rate: 1e-4}
     replay: {batch_size: 64}
   spr:
     sac: {channels: 32, units: 256, shift: 2, auxiliary_rows: 16}
