@@ -34,7 +34,7 @@ studies:
       seeds: [0]
       evaluation_episodes: 1
 
-  workstation: &workstation  # small models that learn; a day or two on two cores
+  workstation: &workstation  # small models that learn; several days on two cores
     name: workstation
     scale: workstation
     videos: {source: samples, clips: 100, train: videos/train, test: videos/test}

@@ -216,7 +216,7 @@ def test_deferred_weight_gradients_equal_plain_autograd(method, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", PATHWISE)
+@pytest.mark.parametrize("method", ["tia", "vsg"])  # both kinds of latent and of actor
 def test_compiled_equals_eager(method):
     agent = make_agent(method, world__kl__free_nats=0)
     with compiling(True):

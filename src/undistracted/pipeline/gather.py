@@ -80,7 +80,8 @@ def gather(folders: list[Path], study: Path, episodes: int, weights: str, varian
     publish()
     for name, run in list(added.items()):
         print(f"{name}:", flush=True)
-        illustrated = any(x not in added and _family(x) == _family(name) for x in configs)
+        siblings = (x for x in configs if x not in added and _family(x) == _family(name))
+        illustrated = any((study / "evaluation" / x / "pictures.npz").exists() for x in siblings)
         evaluate(run, study / "evaluation" / name, episodes)
         if illustrated:  # figures show one seed's
             (study / "evaluation" / name / "pictures.npz").unlink()
