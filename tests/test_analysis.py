@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from undistracted.analysis import depre, dreamer_cdp, published, verdicts
+from undistracted.analysis import depre, dreamer_cdp, explorer, published, verdicts
 from undistracted.analysis.claims import CLAIMS, Arm, Claim, Exceeds
 from undistracted.analysis.crafter_scores import ACHIEVEMENTS
 from undistracted.analysis.statistics import estimate, interval, welch
@@ -152,6 +152,17 @@ def test_control_tables_and_curves(study):
     assert list(depre.ablation_table(study).cells.iloc[0, 2:]) == ["333 ± 577", "7 ± 0", "1000, 0, 0"]
     band, line = (trace for trace in depre.curves_figure(study, "natural").data if trace.name == "DePre")
     assert (*line.y, *band.y) == pytest.approx([333.3, 333.3 + 1434.2, 333.3 - 1434.2], abs=0.2)
+
+
+def test_the_explorer_names_every_line_and_lists_only_real_differences(study):
+    picked = explorer.pick(study, "crafter", "dreamer_v3 dreamer_cdp")
+    assert [trace.name for trace in explorer.returns(study, picked).data if trace.showlegend] == [
+        "DreamerV3",
+        "Dreamer-CDP",
+    ]
+    keys = set(explorer.config_differences(picked).cells.Setting)
+    assert {"optimizer.rates.encoder", "objectives.cdp.scale"} < keys
+    assert not {"network.deter", "seed"} & keys
 
 
 def test_few_seeds_get_welch_and_many_a_bootstrap_of_interquartile_means():

@@ -81,7 +81,8 @@ def test_a_projects_objective_trains_and_a_loaded_run_imports_none(tmp_path, mon
     config, plain = tiny(env_steps=60, log_every=60, objectives__small__scale=3), tiny()
     assert train(config, tmp_path, Cue).metrics[0]["loss/small"] > 0
     before = live_folder(config), live_folder(plain)
-    (tmp_path / "objectives/small.py").write_text(OBJECTIVE + "# edited\n")
+    (tmp_path / "objectives/small.py").write_text(OBJECTIVE.replace("float = 1", "float = 22"))
+    assert tiny(objectives__small={}).objectives["small"] == {"scale": 22}
     assert (live_folder(config) == before[0], live_folder(plain) == before[1]) == (False, True)
 
     monkeypatch.setenv(OWN_OBJECTIVES, "")

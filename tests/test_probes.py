@@ -41,3 +41,4 @@ def test_probes_tell_a_latent_of_the_body_from_one_of_the_video():
         of_body, of_video = (probe(Oracle(env, read), env, 8) for read in (body, video))
     assert (of_body["probe_body"] > 0.99, of_body["probe_video"] < 0.1, of_body["video_shift"]) == (True, True, 0)
     assert (of_video["probe_body"] < 0.1, of_video["probe_video"] > 0.9, of_video["video_shift"] > 1e6) == (True,) * 3
+    assert of_body["probe_clip"] < 0.7 < of_video["probe_clip"]  # of two videos

@@ -61,6 +61,13 @@ def explained(inputs: list[np.ndarray], targets: list[np.ndarray]) -> float:
     return score(max(fits, key=lambda weights: score(weights, 1)), 2)
 
 
+def recognised(known: list[np.ndarray], again: list[np.ndarray]) -> float:
+    """How often the nearest mean of `known`, a linear classifier, names the segment that a row of `again` repeats."""
+    centres, scale = np.mean(known, 1), np.std(known, (0, 1)) + 1e-2 * np.std(known) + 1e-12
+    nearest = np.square((np.array(again)[:, :, None] - centres) / scale).sum(-1).argmin(-1)
+    return float((nearest == np.arange(len(known))[:, None]).mean())
+
+
 def probe(policy: Policy, env: gym.Env, count: int) -> dict[str, float]:
     """`video_shift` is how far the latent moves when only the video changes, over how far when only the motion does."""
     segments = [_segment(policy, env, i, i) for i in range(count)]
@@ -70,8 +77,12 @@ def probe(policy: Policy, env: gym.Env, count: int) -> dict[str, float]:
     found = {"probe_segments": count, "probe_body": explained(latents, states)}
     if not videos[0].size:
         return found
-    pairs = range(count // 4)
-    by_video = np.mean([np.square(_segment(policy, env, i, count + i).latent - latents[i]) for i in pairs])
-    by_motion = np.mean([np.square(_segment(policy, env, count + i, i).latent - latents[i]) for i in pairs])
-    shift = float(np.sqrt(by_video / max(by_motion, 1e-30)))
-    return found | {"probe_video": explained(latents, videos), "video_shift": shift}
+    pairs = count // 4
+    other_video = [_segment(policy, env, i, count + i).latent for i in range(pairs)]
+    other_motion = [_segment(policy, env, count + i, i).latent for i in range(pairs)]
+    by_video, by_motion = (np.square(np.subtract(x, latents[:pairs])).mean() for x in (other_video, other_motion))
+    found |= {
+        "probe_video": explained(latents, videos),
+        "video_shift": float(np.sqrt(by_video / max(by_motion, 1e-30))),
+    }
+    return found | ({"probe_clip": recognised(latents[:pairs], other_motion)} if pairs > 1 else {})

@@ -21,7 +21,12 @@ KINDS = {
     },
     "denoised_mdp": {"reconstruction": "reconstruction", "signal": "signal only"},
 } | {method: {"open_loop": "open loop"} for method in ("dreamer_v1", "dreamer_v2", "vsg", "dreamer_v3", "dreamer_cdp")}
-PROBES = {"probe_body": "Body (R²)", "probe_video": "Video (R²)", "video_shift": "Video shift"}
+PROBES = {
+    "probe_body": "Body (R²)",
+    "probe_video": "Video (R²)",
+    "probe_clip": "Clip named",
+    "video_shift": "Video shift",
+}
 
 
 def _scenes(study: Study) -> list[tuple[str, str]]:
@@ -81,7 +86,7 @@ def probes_table(study: Study) -> Table:
         groups = study.by_variant(*scene)
         for variant in sorted(groups, key=lambda x: [*METHODS, x].index(x)):
             if measured(runs := groups[variant], "probe_body"):
-                cells = {name: ", ".join(f"{x:.2f}" for x in measured(runs, key)) for key, name in PROBES.items()}
+                cells = {name: ", ".join(f"{x:z.2f}" for x in measured(runs, key)) for key, name in PROBES.items()}
                 rows.append(
                     {"Task": scene_title(*scene), "Method": label(variant)} | {k: x or "–" for k, x in cells.items()}
                 )
@@ -90,7 +95,8 @@ def probes_table(study: Study) -> Table:
     note = (
         f"{study.scale(shown)} One value per seed, from {counts} segments of random play on unseen clips. Linear "
         "probes read the body's positions and velocities, and the video's colours on a 4×4 grid, from the actor's "
-        "latent, and are scored on held-out segments. The shift is how far the latent moves when only the video "
+        "latent, and are scored on held-out segments. Another names which of a quarter as many videos is playing. "
+        "The shift is how far the latent moves when only the video "
         "changes, over how far when only the motion does. A denoised latent has a body near 1, and the others near 0."
     )
     return table("Denoising as a number", note, rows)

@@ -19,7 +19,7 @@ from undistracted.analysis.tables import NOT_RUN, Table, table
 TASKS = [task for task, background in published.CONTROL_COLUMNS if background == "natural"]
 ABLATIONS = ("depre_no_ltc", "depre_no_club", "depre_no_nce", "depre_no_rec")
 FIGURES = {"standard": 4, "random": 5, "natural": 7}
-RETURNS = "Returns are the final policy's, with its mean action; ± is the sample standard deviation over seeds."
+RETURNS = "Returns are the final policy's, without exploration; ± is the sample standard deviation over seeds."
 
 
 def _title(task: str) -> str:

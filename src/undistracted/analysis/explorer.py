@@ -74,11 +74,15 @@ def returns(study: Study, picked: Picked) -> go.Figure:
     return finish(figure, html.escape(_scene(_all(picked)[0])), note)
 
 
+def _log(run: StudyRun) -> pd.DataFrame:
+    """By the step at which each line was due, since seeds pass it by different amounts."""
+    log, every = pd.DataFrame(run.metrics), run.config.log_every
+    return log.set_index(log.pop("env_steps") // every * every)
+
+
 def metrics(study: Study, picked: Picked, names: str) -> go.Figure:
     """A panel for each of these keys of metrics.jsonl that some run logged."""
-    logs = {
-        v: [pd.DataFrame(r.metrics).set_index("env_steps") for r in runs if r.metrics] for v, runs in picked.items()
-    }
+    logs = {variant: [_log(run) for run in runs if run.metrics] for variant, runs in picked.items()}
     logged = dict.fromkeys(key for frames in logs.values() for frame in frames for key in frame)
     if not (keys := [key for key in names.split() if key in logged]):
         raise UserError(unknown("metric", names, logged))
@@ -94,20 +98,14 @@ def metrics(study: Study, picked: Picked, names: str) -> go.Figure:
 
 
 def config_differences(picked: Picked) -> Table:
-    columns = {
-        label(variant): {
-            k: x for k, x in flatten(to_dict(run.config)).items() if reads(run.config.learner, k) and x != {}
-        }
-        for variant, (run, *_) in picked.items()
-    }
-    keys = dict.fromkeys(key for column in columns.values() for key in column)
-    rows = [
-        {"Setting": key} | cells
-        for key in keys
-        if len(set((cells := {name: str(x.get(key, "–")) for name, x in columns.items()}).values())) > 1
-        and not key.startswith(("runtime.", "seed"))
-    ]
-    return table("How their settings differ", "A dash means that the variant has no such setting.", rows)
+    configs = {label(name): runs[0].config for name, runs in picked.items() if runs[0].config.learner != "random"}
+    settings = {name: flatten(to_dict(config)) for name, config in configs.items()}
+    rows = []
+    for key in dict.fromkeys(key for own in settings.values() for key, x in own.items() if x != {}):
+        cells = {name: str(own.get(key, "none")) for name, own in settings.items() if reads(configs[name].learner, key)}
+        if len(set(cells.values())) > 1 and not key.startswith(("runtime.", "seed")):
+            rows.append({"Setting": key} | dict.fromkeys(configs, "–") | cells)
+    return table("How their settings differ", "A dash means that the variant's learner has no such setting.", rows)
 
 
 def film(panels: dict[str, np.ndarray], title: str, note: str) -> go.Figure:

@@ -15,7 +15,7 @@ def add_curve(figure: go.Figure, variant: str, mean: pd.Series, spread: pd.Serie
     shared = {"name": label(variant), "legendgroup": variant, "showlegend": False}
     band = (mean + spread).dropna(), (mean - spread).dropna()[::-1]
     outline = pd.concat(band)
-    first = not any(trace.legendgroup == variant for trace in figure.data)
+    first = not any(trace.legendgroup == variant and trace.showlegend for trace in figure.data)
     fill = {
         "fill": "toself",
         "fillcolor": colour(variant),

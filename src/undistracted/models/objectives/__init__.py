@@ -8,7 +8,7 @@ import os
 import pkgutil
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module
+from importlib import import_module, reload
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,6 +19,8 @@ from undistracted.config import OWN_OBJECTIVES, Config
 from undistracted.models.gaussian_vision import Gaussian
 from undistracted.models.world_model import Filtered, Named, WorldModel
 from undistracted.schema import UserError, parse, unknown
+
+_sources: dict[str, bytes] = {}  # as they were imported
 
 
 class Objective(nn.Module):
@@ -101,7 +103,11 @@ def _module(name: str) -> Any:
     names = [module.name for module in pkgutil.iter_modules(__path__)]
     if name not in names:
         raise UserError(unknown("objective", name, names) + ", or a file in the project's objectives folder")
-    return import_module(f"{__name__}.{name}")
+    module = import_module(f"{__name__}.{name}")
+    source = Path(str(module.__file__)).read_bytes()
+    if _sources.setdefault(name, source) != source:  # edited while a notebook was open
+        _sources[name], module = source, reload(module)
+    return module
 
 
 def settings(name: str, values: dict[str, Any]) -> Any:
