@@ -25,7 +25,7 @@ def estimate(runs: dict[str, Config]) -> pd.DataFrame:
         hardware = device.set_up(config.runtime, updates)
         seconds = STAGE_SECONDS + _decisions(config) * _decision_seconds(config, hardware.device.type)
         parts = (config.network, config.world, config.pathwise, config.sac, config.replay, config.behavior)
-        model = repr((config.learner, [*config.objectives], config.env.image_size, *parts))
+        model = repr((updates > 0, config.learner, [*config.objectives], config.env.image_size, *parts))
         if model not in flops:
             flops[model] = update_flops(config, ACTIONS) if updates else 0
         ideal = flops[model] / peak_flops(hardware.device, hardware.dtype)
