@@ -165,6 +165,11 @@ def test_the_explorer_names_every_line_and_lists_only_real_differences(study):
     assert not {"network.deter", "seed"} & keys
 
 
+def test_a_run_that_finished_no_episode_has_an_empty_curve(study):
+    lines = explorer.returns(study, explorer.pick(study, "cartpole_swingup-natural", "sac")).data
+    assert [(trace.name, len(trace.y)) for trace in lines if trace.showlegend] == [("SAC", 0)]
+
+
 def test_few_seeds_get_welch_and_many_a_bootstrap_of_interquartile_means():
     assert estimate([1], [2, 4]) == (-2, -np.inf, np.inf, None)
     assert estimate([1, 2, 3], [4, 5, 6])[:3] == welch([1, 2, 3], [4, 5, 6])[:3]

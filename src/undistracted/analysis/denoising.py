@@ -3,7 +3,7 @@
 import numpy as np
 import plotly.graph_objects as go
 
-from undistracted.analysis.depre import FIGURES, TASKS, scene_title
+from undistracted.analysis.depre import FIGURES, TASKS, fullest_task, scene_title
 from undistracted.analysis.plots import film_strips
 from undistracted.analysis.study import Study, StudyRun, illustrated
 from undistracted.analysis.style import METHODS, finish, label
@@ -71,9 +71,8 @@ def comparison(study: Study, task: str, background: str) -> go.Figure:
 
 def comparisons(study: Study) -> dict[str, go.Figure]:
     """For each background, the task on which the most methods were run."""
-    ordered = sorted(_scenes(study), key=lambda scene: (len(study.by_variant(*scene)), scene[0] == "cartpole_swingup"))
-    best = {background: task for task, background in ordered}
-    return {f"kept_{x}": comparison(study, best[x], x) for x in FIGURES if x in best}
+    scenes = [(fullest_task(study, background), background) for background in FIGURES]
+    return {f"kept_{scene[1]}": comparison(study, *scene) for scene in scenes if study.by_variant(*scene)}
 
 
 def measured(runs: list[StudyRun], key: str) -> list[float]:

@@ -30,6 +30,11 @@ def scene_title(task: str, background: str) -> str:
     return f"{_title(task)}, {background}"
 
 
+def fullest_task(study: Study, background: str) -> str:
+    """The task on which the most variants were run with this background; cartpole wins a tie."""
+    return max(TASKS, key=lambda task: (len(study.by_variant(task, background)), task == "cartpole_swingup"))
+
+
 def _runs(study: Study) -> list[StudyRun]:
     return [run for run in study.runs if run.config.task in TASKS]
 

@@ -7,8 +7,8 @@ import plotly.graph_objects as go
 from undistracted.analysis import crafter_scores as crafter
 from undistracted.analysis import published
 from undistracted.analysis.plots import add_curve, film_strips
-from undistracted.analysis.statistics import Summary, binned, welch
-from undistracted.analysis.study import Study, StudyRun, illustrated
+from undistracted.analysis.statistics import Summary, welch
+from undistracted.analysis.study import Study, StudyRun, illustrated, training_returns
 from undistracted.analysis.style import colour, finish, label
 from undistracted.analysis.tables import NOT_RUN, Table, table
 
@@ -54,9 +54,8 @@ def curves(study: Study) -> pd.DataFrame:
     groups = _groups(study)
     width = min(10_000, max((runs[0].config.env_steps for runs in groups.values()), default=0) / 10)
     for variant, runs in groups.items():
-        seeds = [binned(crafter.ends(e), [x["reward"] for x in e], width) for e in map(_episodes, runs)]
-        both = pd.concat(seeds, axis=1).sort_index()
-        curve = pd.DataFrame({"variant": variant, "return": both.mean(axis=1), "std": both.std(axis=1, ddof=0)})
+        seeds = training_returns(runs, width)
+        curve = pd.DataFrame({"variant": variant, "return": seeds.mean(axis=1), "std": seeds.std(axis=1, ddof=0)})
         frames.append(curve.rename_axis("env_steps").reset_index())
     return pd.concat(frames[1:] or frames, ignore_index=True).assign(task="crafter")
 
@@ -188,7 +187,7 @@ def achievements(study: Study, variants: tuple[str, ...], title: str = "Success 
     return finish(figure, title, note, 480)
 
 
-def curves_figure(study: Study, variants: tuple[str, ...], title: str = "Crafter") -> go.Figure:
+def curves_figure(study: Study, variants: tuple[str, ...], title: str) -> go.Figure:
     figure, data = go.Figure(), curves(study).set_index("env_steps")
     for variant in variants:
         if len(own := data[data.variant == variant]):

@@ -8,10 +8,8 @@ import plotly.express as px
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from undistracted.analysis.crafter_scores import ends
 from undistracted.analysis.plots import add_curve
-from undistracted.analysis.statistics import binned
-from undistracted.analysis.study import Study, StudyRun
+from undistracted.analysis.study import Study, StudyRun, training_returns
 from undistracted.analysis.style import colour, finish, label
 from undistracted.analysis.tables import Table, table
 from undistracted.config import reads
@@ -50,11 +48,11 @@ def _all(picked: Picked) -> list[StudyRun]:
     return [run for runs in picked.values() for run in runs]
 
 
-def _add_seeds(figure: go.Figure, variant: str, seeds: list[pd.Series], **where: int) -> None:
-    for seed in seeds if len(seeds) > 1 else ():
+def _add_seeds(figure: go.Figure, variant: str, seeds: pd.DataFrame, **where: int) -> None:
+    for seed in [column.dropna() for _, column in seeds.items()] if seeds.shape[1] > 1 else ():
         faint = {"line": {"color": colour(variant), "width": 1}, "opacity": 0.35, "showlegend": False}
         figure.add_scatter(x=seed.index, y=seed, mode="lines", legendgroup=variant, hoverinfo="skip", **faint, **where)
-    mean = pd.concat(seeds, axis=1).sort_index().mean(axis=1)
+    mean = seeds.mean(axis=1)
     add_curve(figure, variant, mean, mean * np.nan, **where)
 
 
@@ -62,8 +60,7 @@ def add_returns(figure: go.Figure, picked: Picked, **where: int) -> None:
     """Training returns in bins of steps: each seed faintly, and their mean."""
     width = max(run.config.env_steps for run in _all(picked)) / 12
     for variant, runs in picked.items():
-        seeds = [binned(ends(run.episodes), [e["reward"] for e in run.episodes], width) for run in runs]
-        _add_seeds(figure, variant, [x.loc[: run.config.env_steps + width / 2] for x, run in zip(seeds, runs)], **where)
+        _add_seeds(figure, variant, training_returns(runs, width), **where)
     figure.update_xaxes(title="Environment steps", rangemode="tozero", **where)
 
 
@@ -90,7 +87,7 @@ def metrics(study: Study, picked: Picked, names: str) -> go.Figure:
     for column, key in enumerate(keys, 1):
         for variant, frames in logs.items():
             if seeds := [frame[key].dropna() for frame in frames if key in frame]:
-                _add_seeds(figure, variant, seeds, row=1, col=column)
+                _add_seeds(figure, variant, pd.concat(seeds, axis=1).sort_index(), row=1, col=column)
     figure.update_xaxes(title="Environment steps").update_layout(
         showlegend=True, legend={"orientation": "h", "y": -0.3}
     )

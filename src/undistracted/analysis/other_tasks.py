@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from undistracted.analysis.crafter_scores import ends
 from undistracted.analysis.depre import TASKS
 from undistracted.analysis.plots import add_curve
-from undistracted.analysis.statistics import binned, interval
-from undistracted.analysis.study import Study, StudyRun
+from undistracted.analysis.statistics import interval
+from undistracted.analysis.study import Study, StudyRun, training_returns
 from undistracted.analysis.style import finish
 
 
@@ -39,9 +38,7 @@ def curves(study: Study) -> pd.DataFrame:
     rows = []
     for task in dict.fromkeys(run.config.task for run in _runs(study)):
         for variant, runs in study.by_variant(task).items():
-            width = runs[0].config.env_steps / 20
-            lines = [binned(ends(run.episodes), [e["reward"] for e in run.episodes], width) for run in runs]
-            seeds = pd.concat(lines, axis=1).sort_index()
+            seeds = training_returns(runs, runs[0].config.env_steps / 20)
             rows += [(task, variant, *point) for point in zip(seeds.index, seeds.mean(axis=1), interval(seeds))]
     return pd.DataFrame(rows, columns=["task", "variant", "env_steps", "return", "interval"])
 

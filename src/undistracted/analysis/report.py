@@ -13,7 +13,7 @@ from kaleido.errors import ChromeNotFoundError
 from plotly.offline import get_plotlyjs
 from plotly.subplots import make_subplots
 
-from undistracted.analysis.depre import FIGURES, TASKS, progress_of, scene_title
+from undistracted.analysis.depre import fullest_task, progress_of, scene_title
 from undistracted.analysis.explorer import add_returns
 from undistracted.analysis.plots import add_curve
 from undistracted.analysis.statistics import interval
@@ -30,9 +30,9 @@ def _suite(run: StudyRun) -> str:
 
 
 def headline(study: Study) -> go.Figure:
-    """Training returns on Crafter, and test returns on the control task that has the most variants."""
-    scenes = [(task, background) for task in TASKS for background in FIGURES]
-    scene = max(scenes, key=lambda x: (len(study.by_variant(*x)), x[0] == "cartpole_swingup"))
+    """Training returns on Crafter, and test returns on a control task, behind videos if methods meet there."""
+    scenes = [(fullest_task(study, background), background) for background in ("natural", "random", "standard")]
+    scene = max(scenes, key=lambda x: min(2, len(study.by_variant(*x))))
     crafter, control = study.by_variant("crafter"), study.by_variant(*scene)
     titles = ("Crafter", scene_title(*scene) + " background")
     figure = make_subplots(1, 2, subplot_titles=titles, horizontal_spacing=0.12).update_annotations(font_size=14)

@@ -42,8 +42,8 @@ def welch(a: Sequence[float], b: Sequence[float]) -> Comparison | None:
     return Comparison(float(np.mean(a) - np.mean(b)), low, high, test.pvalue)
 
 
-def interquartile_mean(values: np.ndarray, axis: int = -1) -> np.ndarray:
-    return stats.trim_mean(values, 0.25, axis)
+def interquartile_mean(values: np.ndarray) -> np.ndarray:
+    return stats.trim_mean(values, 0.25, axis=-1)
 
 
 class Estimate(NamedTuple):

@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from undistracted.analysis.crafter_scores import ends, within
+from undistracted.analysis.statistics import binned
 from undistracted.records import INFO, Records
 from undistracted.schema import UserError
 
@@ -35,6 +38,12 @@ class StudyRun(Records):
 def illustrated(runs: list[StudyRun]) -> list[StudyRun]:
     """The first of these runs that has pictures, if any."""
     return [run for run in runs if (run.evaluation_folder / "pictures.npz").exists()][:1]
+
+
+def training_returns(runs: list[StudyRun], width: float) -> pd.DataFrame:
+    """Mean returns of the episodes within each run's budget: a column per run, and a row per bin of steps."""
+    logs = [within(run.episodes, run.config.env_steps) for run in runs]
+    return pd.concat([binned(ends(log), [e["reward"] for e in log], width) for log in logs], axis=1).sort_index()
 
 
 class Study:

@@ -51,16 +51,21 @@ class Linear(Affine):
         return x.reshape(-1, self.blocks, x.shape[-1] // self.blocks).transpose(0, 1)
 
 
+def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int = 1, padding: int = 0) -> Tensor:
+    """Images (N, H, W, C) and filters are both channels-last."""
+    x, weight = x.to(weight.dtype).permute(0, 3, 1, 2), weight.permute(0, 3, 1, 2)
+    return F.conv2d(x, weight, bias, stride, padding).permute(0, 2, 3, 1)
+
+
 class Conv(Affine):
-    """A convolution of (N, H, W, C) images, which torch sees as channels-last."""
+    """A convolution, padded so that only its stride shrinks the image."""
 
     def __init__(self, inputs: int, outputs: int, kernel: int = 5, stride: int = 1):
         super().__init__((outputs, kernel, kernel, inputs), kernel * kernel * inputs, outputs)
         self.stride = stride
 
     def convolve(self, x: Tensor, weight: Tensor) -> Tensor:
-        x, padding = x.to(weight.dtype).permute(0, 3, 1, 2), (weight.shape[1] - self.stride) // 2
-        return F.conv2d(x, weight.permute(0, 3, 1, 2), None, self.stride, padding).permute(0, 2, 3, 1)
+        return convolve(x, weight, stride=self.stride, padding=(weight.shape[1] - self.stride) // 2)
 
     def forward(self, x: Tensor, pool: bool = False) -> Tensor:
         # A bias commutes with the maximum, and afterwards has a quarter of the pixels to visit.

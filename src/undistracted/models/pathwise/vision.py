@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from undistracted.config import World
 from undistracted.models.fusion import fused
-from undistracted.models.layers import Affine, Linear, fold_patches, unfold_patches
+from undistracted.models.layers import Affine, Linear, convolve, fold_patches, unfold_patches
 
 GAIN = 2**0.5  # He's, which keeps the size of a signal through the activations
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": F.relu, "elu": F.elu}
@@ -17,12 +17,6 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": F.relu, "elu": F.e
 @fused
 def centred(image: Tensor) -> Tensor:
     return image / 255 - 0.5
-
-
-def _convolve(x: Tensor, weight: Tensor, bias: Tensor, stride: int = 1, padding: int = 0) -> Tensor:
-    """Images and filters are both channels-last."""
-    x, weight = x.to(weight.dtype).permute(0, 3, 1, 2), weight.permute(0, 3, 1, 2)
-    return F.conv2d(x, weight, bias, stride, padding).permute(0, 2, 3, 1)
 
 
 class Halve(Affine):
@@ -34,11 +28,11 @@ class Halve(Affine):
 
     def forward(self, x: Tensor) -> Tensor:
         if x.shape[-1] > 3:
-            return self.activation(_convolve(x, self.weight, self.bias, stride=2))
+            return self.activation(convolve(x, self.weight, self.bias, stride=2))
         # Three channels leave vector units idle, and the same sums over 2x2 patches have twelve.
         side = x.shape[1] // 2 * 2
         patches = fold_patches(x[:, :side, :side].to(self.weight.dtype))
-        return self.activation(_convolve(patches, fold_patches(self.weight), self.bias))
+        return self.activation(convolve(patches, fold_patches(self.weight), self.bias))
 
 
 class Double(Affine):
@@ -56,7 +50,7 @@ class Double(Affine):
         odd, reach, side = kernel % 2, (kernel + 1) // 2, 2 * x.shape[1] + kernel - 2
         taps = F.pad(self.weight, (0, 0, 0, odd, 0, odd)).view(outputs, reach, 2, reach, 2, inputs)
         weight = taps.flip(1, 3).permute(2, 4, 0, 1, 3, 5).flatten(0, 2)
-        return unfold_patches(_convolve(x, weight, self.bias.repeat(4), padding=reach - 1), 2)[:, :side, :side]
+        return unfold_patches(convolve(x, weight, self.bias.repeat(4), padding=reach - 1), 2)[:, :side, :side]
 
 
 class MeanImage(nn.Module):
@@ -80,10 +74,12 @@ class MeanImage(nn.Module):
 
 def track_frames(network: nn.Module, pixels: Tensor, rate: Tensor) -> None:
     """Move every `MeanImage` of a network towards these (N, H, W, 3) frames."""
-    for module in network.modules():
-        if isinstance(module, MeanImage):
-            module.mean.lerp_(pixels.mean(0), rate)
-            module.variance.lerp_((pixels - module.mean).square().mean(), rate)
+    if images := [module for module in network.modules() if isinstance(module, MeanImage)]:
+        mean = images[0].mean.lerp(pixels.mean(0), rate)
+        variance = images[0].variance.lerp((pixels - mean).square().mean(), rate)
+        for image in images:
+            image.mean.copy_(mean)
+            image.variance.copy_(variance)
 
 
 def _sides(image_size: int) -> list[int]:
