@@ -46,7 +46,7 @@ def test_small_studies_list_their_departures_and_sac_shares_depres(planned):
     depre, sac = (departures(runs[f"cartpole_swingup-natural-{method}-0"]) for method in ("depre", "sac"))
     assert depre == sac
     assert (depre["sac.shift"], depre["videos.source"]) == ((0, 2), ("kinetics", "samples"))
-    assert departures(runs["crafter-dreamer_cdp-0"])["behavior.reward_scale"] == (1, 10)
+    assert departures(runs["crafter-dreamer_cdp-0"])["losses.rew"] == (1, 30)
 
 
 def test_a_file_saved_on_windows_and_numbers_in_any_form(planned):
