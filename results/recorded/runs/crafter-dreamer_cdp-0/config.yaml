@@ -1,12 +1,12 @@
 method: dreamer_cdp
 task: crafter
 background: standard
-scale: quick
+scale: workstation
 size: small
 learner: dreamer
 seed: 0
-env_steps: 30000
-log_every: 2000
+env_steps: 100000
+log_every: 5000
 env:
   count: 8
   image_size: 64
@@ -38,8 +38,8 @@ replay:
 network:
   deter: 256
   hidden: 128
-  latents: 32
-  classes: 8
+  latents: 4
+  classes: 32
   depth: 8
   units: 128
   blocks: 8
@@ -47,7 +47,7 @@ network:
   vision: light
   posterior_norm: rms
 losses:
-  dyn: 1.0
+  dyn: 5.0
   rep: 0.1
   rew: 30.0
   con: 1.0
@@ -62,9 +62,9 @@ behavior:
   start_steps: 6
   discount: 0.95
   return_lambda: 0.95
-  entropy: 0.01
+  entropy: 0.003
   slow_critic_rate: 0.02
-  reward_scale: 10.0
+  reward_scale: 1.0
 optimizer:
   rates:
     encoder: 3.0e-05
@@ -174,9 +174,9 @@ viewer_steps: 2
 runtime:
   device: auto
   precision: auto
-  compile: false
+  compile: null
   cuda_graphs: false
   overlap: true
   threads: 1
-  snapshot_minutes: 1.0
+  snapshot_minutes: 5.0
   keep_snapshot: true
