@@ -53,7 +53,8 @@ def headline(study: Study) -> go.Figure:
     note = "Left: {} Faint lines are single seeds. Right: {} Bands, from two seeds on, are 95% intervals.".format(
         *notes
     )
-    return finish(figure, "Results at this scale", note, 470)
+    legend_height = 19 * len(crafter | control)
+    return finish(figure, "Results at this scale", note, max(470, 170 + legend_height))
 
 
 def departures(study: Study) -> Table:
