@@ -59,8 +59,8 @@ def _add_seeds(figure: go.Figure, variant: str, seeds: pd.DataFrame, **where: in
 def add_returns(figure: go.Figure, picked: Picked, **where: int) -> None:
     """Training returns in bins of steps: each seed faintly, and their mean."""
     width = max(run.config.env_steps for run in _all(picked)) / 12
-    for variant, runs in picked.items():
-        _add_seeds(figure, variant, training_returns(runs, width), **where)
+    for variant in sorted(picked, key=lambda x: -picked[x][0].config.env_steps):  # a continued run would hide its start
+        _add_seeds(figure, variant, training_returns(picked[variant], width), **where)
     figure.update_xaxes(title="Environment steps", rangemode="tozero", **where)
 
 
