@@ -32,11 +32,10 @@ class Progress:
 
     def tick(self, ended: list[dict[str, Any]], force: bool = False) -> None:
         self.returns.extend(episode["reward"] for episode in ended)
-        now = time.monotonic()
-        # Every ten seconds at first, and ever more rarely, up to five minutes apart.
-        if not force and now - self.time < min(300, max(10, (now - self.started) / 10)):
+        now, steps, budget = time.monotonic(), self.trainer.collector.env_steps, self.trainer.config.env_steps
+        # Every ten seconds at first, and ever more rarely, up to five minutes apart. Resets alone give no speed.
+        if not force and (steps == self.steps or now - self.time < min(300, max(10, (now - self.started) / 10))):
             return
-        steps, budget = self.trainer.collector.env_steps, self.trainer.config.env_steps
         speed = max(steps - self.steps, 1) / (now - self.time)
         say(
             f"{min(steps / budget, 1):4.0%}  step {steps:,}  update {self.trainer.updates:,}  "
