@@ -88,18 +88,28 @@ def test_club_of_a_known_channel():
     assert club_loss(observed, truth) == pytest.approx(0.64 / 0.36, rel=0.01)
 
 
-def test_nce_swaps_the_current_latent():
-    agent, window = make_agent(), make_window()
+@pytest.mark.parametrize("negatives", ["batch", "window"])
+def test_nce_swaps_the_current_latent(negatives):
+    agent, window = make_agent(objectives={"depre": {"negatives": negatives}}), make_window()
     depre, seen, generator = agent.objectives.depre, encoded(agent, window), seeded()
     z, following = seen.posterior.sample(generator), seen.target.sample(generator)
     depre.bilinear.data = torch.randn(6, 6, generator=generator)
     expected = 0
     for k, i in np.ndindex(2, 4):
         c = depre.merge(torch.cat([following[k, i], seen.action[k, i]]))
-        scores = torch.stack([z[k, j] @ depre.bilinear @ c for j in range(4)])
-        expected += (scores.logsumexp(0) - scores[i]) / 8
+        scores = torch.stack([other @ depre.bilinear @ c for other in (z[k] if negatives == "batch" else z[:, i])])
+        expected += (scores.logsumexp(0) - z[k, i] @ depre.bilinear @ c) / 8
     assert relative_error(depre.losses(seen, seeded())[0]["nce"], expected) < 1e-5
     assert nce_loss(torch.zeros(2, 32, 32)) == pytest.approx(math.log(32))
+
+
+def test_the_reward_head_predicts_what_follows_each_action_and_trains_the_encoder():
+    agent, window = make_agent("sac", objectives={"reward_prediction": {"reward": 3}}), make_window()
+    assert reached(agent, agent.auxiliary_loss(encoded(agent, window), seeded())[0]) == ENCODER | {"objectives"}
+    head = agent.objectives.reward_prediction.head
+    head.forward = lambda inputs: inputs[..., -1:]  # the action's last value
+    expected = 3 * (window["action"][2:4, :, -1] - window["reward"][3:5]).square().mean()
+    assert relative_error(agent.auxiliary_loss(encoded(agent, window), seeded())[0], expected) < 1e-6
 
 
 def test_reconstruction_targets_five_bits_and_averages():

@@ -16,7 +16,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from test_training import assert_same_run, short
 
 import undistracted
-from undistracted.schema import UserError
+from undistracted.models import objectives
+from undistracted.schema import UserError, to_dict
 from undistracted.training import device, replay_files
 from undistracted.training.loop import train
 
@@ -150,6 +151,11 @@ def test_stored_runs_of_every_format_open_and_continue(stored, tmp_path):
     assert episode.records["action"] == pytest.approx(np.array(expected["actions"]), abs=1e-3)
     longer = train(type(run.config)(**vars(run.config) | {"env_steps": 100}), run.folder, cue_for(run.config))
     assert (longer.episodes[:6], len(longer.episodes)) == (run.episodes, 12)
+
+
+def test_a_stored_run_gains_an_objectives_newer_setting():
+    stored = undistracted.load_run(FIXTURES / "format_1/depre").config.objectives["depre"]
+    assert stored == to_dict(objectives.settings("depre", stored))
 
 
 def test_tensorboard_shows_the_logs_once_after_a_resume(tmp_path):

@@ -47,9 +47,12 @@ def write_config(path: Path, config: Config) -> None:
 
 def read_config(path: Path) -> Config:
     try:
-        return parse(Config, yaml.safe_load(path.read_bytes()))
+        config = parse(Config, yaml.safe_load(path.read_bytes()))
     except (yaml.YAMLError, UserError) as error:
         raise UserError(f"{path}: {error}") from None
+    if "depre" in config.objectives:  # a stored run may lack this key, and Config knows no objective's defaults
+        config.objectives["depre"].setdefault("negatives", "batch")
+    return config
 
 
 def read_lines(path: Path) -> list[dict[str, Any]]:

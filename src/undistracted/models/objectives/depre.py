@@ -24,6 +24,7 @@ class Settings(Section):
     nce: Weight = 0.01  # beta_2
     ltc_trains: Route = "both"
     club_trains: Route = "both"
+    negatives: Literal["batch", "window"] = "batch"  # of NCE: other rows, or a row's other steps, which share its clip
     units: Count = 256  # width of the transition, its history, and c
     decoder_decay: Weight = 1e-7
 
@@ -109,7 +110,9 @@ class DePre(Auxiliary):
         latent, following = seen.posterior.sample(generator), target.sample(generator)
         routes = dict.fromkeys((settings.ltc_trains, settings.club_trains))
         prediction = {route: self.predict(latent, seen.action, route) for route in routes}
-        scores = self.merge(torch.cat([following, seen.action], -1)) @ (latent @ self.bilinear).mT
+        among = 0 if settings.negatives == "window" else 1  # the axis of steps, or of rows
+        merged = self.merge(torch.cat([following, seen.action], -1))
+        scores = merged.movedim(among, 1) @ (latent @ self.bilinear).movedim(among, 1).mT
         terms = {
             "ltc": ltc_loss(target, prediction[settings.ltc_trains]),
             "club": club_loss(target, prediction[settings.club_trains]),
