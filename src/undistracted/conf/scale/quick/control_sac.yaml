@@ -4,6 +4,6 @@ defaults: [/scale/workstation/control_sac@_global_, _self_]
 env_steps: 4000
 log_every: 1000
 evaluation: {every: 2000, episodes: 1}
-sac: {random_decisions: 125}
+sac: {random_decisions: 125, updates_per_decision: 1}
 by_task:
   cheetah_run: {sac: {updates_per_decision: 0.5}}  # as many updates as cartpole, which repeats actions twice as long

@@ -2,10 +2,10 @@
 # Each method's own structure and losses, in small networks. Everything here departs from the papers.
 defaults: [/scale/paper/control_pathwise@_global_, _self_]
 size: small
-env_steps: 240_000
-log_every: 5000
+env_steps: 400_000
+log_every: 10_000
 env: {image_size: 48, effects: false}
-evaluation: {every: 20_000, episodes: 5}
+evaluation: {every: 40_000, episodes: 5}
 runtime: {snapshot_minutes: 5}
 over_methods:
   world:
@@ -31,7 +31,7 @@ over_methods:
     random_steps: 12_000
     first_updates: 1000
     model_first: true
-    updates_per_step: 0.1
+    updates_per_step: 0.05
 by_task:
   cartpole_swingup: {env: {action_repeat: 8}}
 by_method:

@@ -2,12 +2,19 @@
 # Learns Cartpole Swingup on two cores. Everything here departs from the paper, alike for every method.
 defaults: [/scale/paper/control_sac@_global_, _self_]
 size: small
-env_steps: 240_000
-log_every: 5000
+env_steps: 400_000
+log_every: 10_000
 env: {image_size: 48, effects: false}
-evaluation: {every: 20_000, episodes: 5}
+evaluation: {every: 40_000, episodes: 5}
 replay: {batch_size: 64}
-sac: {strides: [2, 2, 1], latent: 50, shift: 2, rate: 1e-3, auxiliary_rate: 1e-3, random_decisions: 500}
+sac:
+  strides: [2, 2, 1]
+  latent: 50
+  shift: 2
+  rate: 1e-3
+  auxiliary_rate: 1e-3
+  random_decisions: 500
+  updates_per_decision: 0.5
 runtime: {snapshot_minutes: 5}
 by_task:
   cartpole_swingup: {env: {action_repeat: 8}}
