@@ -89,3 +89,13 @@ def test_a_projects_objective_trains_and_a_loaded_run_imports_none(tmp_path, mon
     enter_project()  # the folder is now a run's
     with pytest.raises(UserError, match="unknown objective 'small'"):
         load_run(tmp_path).play(env=Cue())
+
+
+def test_an_objective_comes_from_the_project_that_was_entered_last(tmp_path, monkeypatch):
+    monkeypatch.setenv(OWN_OBJECTIVES, "")
+    for scale in (4, 5):
+        (folder := tmp_path / str(scale) / "objectives").mkdir(parents=True)
+        (folder / "twice.py").write_text(OBJECTIVE.replace("float = 1", f"float = {scale}"))
+        monkeypatch.chdir(folder.parent)
+        enter_project()
+        assert tiny(objectives__twice={}).objectives["twice"] == {"scale": scale}

@@ -5,7 +5,6 @@ Such a module defines a `Section` called `Settings`, and one subclass of `Object
 """
 
 import os
-import pkgutil
 from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module, reload
@@ -20,7 +19,7 @@ from undistracted.models.gaussian_vision import Gaussian
 from undistracted.models.world_model import Filtered, Named, WorldModel
 from undistracted.schema import UserError, parse, unknown
 
-_sources: dict[str, bytes] = {}  # as they were imported
+_sources: dict[str, tuple[Path, bytes]] = {}  # as they were imported
 
 
 class Objective(nn.Module):
@@ -100,12 +99,11 @@ def own_source(name: str) -> bytes:
 def _module(name: str) -> Any:
     # Only a command or a notebook names the project's folder. So a run that is merely loaded never brings code.
     __path__[1:] = filter(None, [os.environ.get(OWN_OBJECTIVES)])
-    names = [module.name for module in pkgutil.iter_modules(__path__)]
-    if name not in names:
-        raise UserError(unknown("objective", name, names) + ", or a file in the project's objectives folder")
-    module = import_module(f"{__name__}.{name}")
-    source = Path(str(module.__file__)).read_bytes()
-    if _sources.setdefault(name, source) != source:  # edited while a notebook was open
+    files = {path.stem: path for folder in reversed(__path__) for path in Path(folder).glob("[!_.]*.py")}
+    if name not in files:
+        raise UserError(unknown("objective", name, sorted(files)) + ", or a file in the project's objectives folder")
+    module, source = import_module(f"{__name__}.{name}"), (files[name], files[name].read_bytes())
+    if _sources.setdefault(name, source) != source:  # edited, or another project's, while a notebook was open
         _sources[name], module = source, reload(module)
     return module
 
