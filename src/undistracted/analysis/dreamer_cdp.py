@@ -202,4 +202,6 @@ def figure_a2(study: Study) -> go.Figure:
 
 
 def all_curves(study: Study) -> go.Figure:
-    return curves_figure(study, tuple(_groups(study)), "Every variant on Crafter")
+    groups = _groups(study)  # the longest first, or a continued run would hide its start
+    order = sorted(groups, key=lambda variant: -groups[variant][0].config.env_steps)
+    return curves_figure(study, tuple(order), "Every variant on Crafter")
