@@ -6,6 +6,19 @@ variants:
     base: dreamer_cdp
     set:
       optimizer.rates.encoder: 1e-3
+  # The arms of the `sweep` study: one change each to DePre, and in the last one two.
+  low_rates: {base: depre, set: {sac.rate: 3e-4, sac.auxiliary_rate: 3e-4}}
+  mean_latent: {base: depre, set: {sac.latent_noise: false}}
+  two_sided_ltc: {base: depre, set: {objectives.depre.ltc_posterior: 0.025}}
+  strong_ltc: {base: depre, set: {objectives.depre: {ltc: 1, club: 0.1}}}
+  weak_ltc: {base: depre, set: {objectives.depre: {ltc: 0.001, club: 0.0001}}}
+  strong_club: {base: depre, set: {objectives.depre.club: 0.05}}
+  encoder_club: {base: depre, set: {objectives.depre.club_trains: encoder}}
+  strong_rec: {base: depre, set: {objectives.depre.rec: 1}}
+  long_window: {base: depre, set: {replay.batch_length: 4, sac.auxiliary_rows: 16}}
+  window_nce: {base: long_window, set: {objectives.depre.negatives: window}}
+  reward_head: {base: depre, set: {objectives.reward_prediction: {}}}
+  window_reward: {base: window_nce, set: {objectives.reward_prediction: {}}}
 
 studies:
   quick: &quick  # a quarter of an hour on two cores
@@ -78,6 +91,25 @@ studies:
       seeds: [0, 1, 2]
       evaluation_episodes: 30
 
+  sweep: &sweep  # what would let DePre learn behind videos? About an hour on two cores
+    name: sweep
+    scale: workstation
+    videos: {source: samples, clips: 100, train: videos/train, test: videos/test}
+    crafter: {tasks: [], variants: [random], seeds: [10], evaluation_episodes: 1}
+    control:
+      tasks: [cartpole_swingup-standard, cartpole_swingup-natural]
+      variants: [depre, sac]
+      seeds: [10]
+      evaluation_episodes: 12
+      set: &screen {env_steps: 100_000, evaluation.every: 50_000, evaluation.episodes: 2}
+    ablation:
+      tasks: [cartpole_swingup-natural]
+      variants: [depre_released, low_rates, mean_latent, two_sided_ltc, strong_ltc, weak_ltc, depre_no_club,
+        strong_club, encoder_club, strong_rec, long_window, window_nce, reward_head, window_reward]
+      seeds: [10]
+      evaluation_episodes: 12
+      set: *screen
+
   paper: &paper  # the papers' protocols; needs a GPU, and downloads Kinetics clips
     name: paper
     scale: paper
@@ -117,4 +149,4 @@ studies:
       evaluation_episodes: 30
       set: {runtime.keep_snapshot: false}
 
-study: *quick  # or *workstation, *paper
+study: *quick  # or *workstation, *sweep, *paper

@@ -103,6 +103,17 @@ def test_nce_swaps_the_current_latent(negatives):
     assert nce_loss(torch.zeros(2, 32, 32)) == pytest.approx(math.log(32))
 
 
+def test_the_posterior_side_of_ltc_draws_only_the_encoder():
+    agent = make_agent(objectives={"depre": {"ltc_posterior": 0.5}})
+    depre, seen = agent.objectives.depre, encoded(agent, make_window())
+    agent.target_encoder.head.norm.bias.add_(1)  # so that the slow encoder would give another answer
+    prediction = depre.transition(seen.posterior.sample(seeded()), seen.action)
+    expected = kl_divergence(normal(agent.encoder(seen.stacks[1:])), normal(prediction)).mean()
+    term = depre.losses(seen, seeded())[0]["ltc_posterior"]
+    assert relative_error(term, expected) < 1e-5
+    assert reached(agent, term) == ENCODER
+
+
 def test_the_reward_head_predicts_what_follows_each_action_and_trains_the_encoder():
     agent, window = make_agent("sac", objectives={"reward_prediction": {"reward": 3}}), make_window()
     assert reached(agent, agent.auxiliary_loss(encoded(agent, window), seeded())[0]) == ENCODER | {"objectives"}

@@ -20,6 +20,8 @@ FORMAT = 1
 CONFIG, INFO, STATS, METRICS = "config.yaml", "run.json", "stats.jsonl", "metrics.jsonl"
 EVALUATIONS, WEIGHTS, SNAPSHOT = "evaluations.jsonl", "weights.safetensors", "snapshot/state.zip"
 LOGS = (STATS, METRICS, EVALUATIONS)
+# Settings of objectives that a stored config may lack, and the values that such a run trained with.
+IMPLIED: dict[str, dict[str, Any]] = {"depre": {"negatives": "batch", "ltc_posterior": 0.0}}
 
 
 @contextmanager
@@ -50,8 +52,8 @@ def read_config(path: Path) -> Config:
         config = parse(Config, yaml.safe_load(path.read_bytes()))
     except (yaml.YAMLError, UserError) as error:
         raise UserError(f"{path}: {error}") from None
-    if "depre" in config.objectives:  # a stored run may lack this key, and Config knows no objective's defaults
-        config.objectives["depre"].setdefault("negatives", "batch")
+    for name, values in config.objectives.items():
+        values |= IMPLIED.get(name, {}) | values
     return config
 
 

@@ -26,6 +26,7 @@ METHODS = {
     "depre_no_club": ("DePre without CLUB", "#33BBEE"),
     "depre_no_nce": ("DePre without NCE", "#EE3377"),
     "depre_no_rec": ("DePre without reconstruction", "#997700"),
+    "depre_released": ("DePre, authors' losses", "#994455"),
     "dreamer_v1": ("Dreamer", "#88CCEE"),
     "dreamer_v2": ("DreamerV2", "#004488"),
     "tia": ("TIA", "#44AA99"),

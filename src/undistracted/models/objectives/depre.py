@@ -22,6 +22,7 @@ class Settings(Section):
     club: Weight = 0.01  # alpha_2
     rec: Weight = 0.01  # beta_1
     nce: Weight = 0.01  # beta_2
+    ltc_posterior: Weight = 0.0  # not in the paper: LTC's KL from the encoder itself, which it draws to the prediction
     ltc_trains: Route = "both"
     club_trains: Route = "both"
     negatives: Literal["batch", "window"] = "batch"  # of NCE: other rows, or a row's other steps, which share its clip
@@ -118,6 +119,10 @@ class DePre(Auxiliary):
             "club": club_loss(target, prediction[settings.club_trains]),
             "nce": nce_loss(scores),
         }
+        if settings.ltc_posterior:
+            last, fixed = seen.encoder(seen.stacks[-1:]), (x.detach() for x in prediction[settings.ltc_trains])
+            onward = (torch.cat([x[1:], y]) for x, y in zip(seen.posterior, last))
+            terms["ltc_posterior"] = ltc_loss(Gaussian(*onward), Gaussian(*fixed))
         if settings.rec:  # on the last step only, to pay for one pass of the decoder
             dither = torch.rand(seen.stacks[-2].shape, generator=generator, device=latent.device)
             terms["rec"] = rec_loss(self.decoder(latent[-1]), seen.stacks[-2], dither)

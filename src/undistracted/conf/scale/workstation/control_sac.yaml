@@ -6,11 +6,11 @@ env_steps: 400_000
 log_every: 10_000
 env: {image_size: 48, effects: false}
 evaluation: {every: 40_000, episodes: 5}
-replay: {batch_size: 64}
 sac:
   strides: [2, 2, 1]
   latent: 50
-  shift: 2
+  shift: 1
+  discount: 0.96
   rate: 1e-3
   auxiliary_rate: 1e-3
   random_decisions: 500
@@ -20,8 +20,8 @@ by_task:
   cartpole_swingup: {env: {action_repeat: 8}}
 by_method:  # their published sizes would override those above
   dbc:
-    sac: {units: 256, auxiliary_rate: 1e-4}
+    sac: {units: 256, shift: 2, discount: 0.99, auxiliary_rate: 1e-4}
     replay: {batch_size: 64}
   spr:
-    sac: {channels: 32, units: 256, shift: 2, auxiliary_rows: 16}
+    sac: {channels: 32, units: 256, shift: 2, discount: 0.99, auxiliary_rows: 16}
     replay: {batch_size: 64}

@@ -1,0 +1,4 @@
+# @package _global_
+learner: sac
+objectives:
+  depre_released: {}
