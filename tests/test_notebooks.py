@@ -39,5 +39,5 @@ def test_source_notebooks_hold_no_outputs():
 
 
 def test_the_recorded_results_stay_small():
-    folders = (ROOT / "results/recorded" / name for name in ("plan", "runs", "evaluation", "videos"))
+    folders = (x for name in ("plan", "runs", "evaluation", "videos") for x in ROOT.glob(f"results/recorded/**/{name}"))
     assert 0 < sum(path.stat().st_size for x in folders for path in x.rglob("*") if path.is_file()) < 15e6

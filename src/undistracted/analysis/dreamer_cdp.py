@@ -8,7 +8,7 @@ from undistracted.analysis import crafter_scores as crafter
 from undistracted.analysis import published
 from undistracted.analysis.plots import add_curve, film_strips
 from undistracted.analysis.statistics import Summary, welch
-from undistracted.analysis.study import Study, StudyRun, illustrated, training_returns
+from undistracted.analysis.study import Study, StudyRun, illustrated, longest_first, training_returns
 from undistracted.analysis.style import colour, finish, label
 from undistracted.analysis.tables import NOT_RUN, Table, table
 
@@ -202,6 +202,4 @@ def figure_a2(study: Study) -> go.Figure:
 
 
 def all_curves(study: Study) -> go.Figure:
-    groups = _groups(study)  # the longest first, or a continued run would hide its start
-    order = sorted(groups, key=lambda variant: -groups[variant][0].config.env_steps)
-    return curves_figure(study, tuple(order), "Every variant on Crafter")
+    return curves_figure(study, longest_first(_groups(study)), "Every variant on Crafter")

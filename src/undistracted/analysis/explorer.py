@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from undistracted.analysis.plots import add_curve
-from undistracted.analysis.study import Study, StudyRun, training_returns
+from undistracted.analysis.study import Study, StudyRun, longest_first, training_returns
 from undistracted.analysis.style import colour, finish, label
 from undistracted.analysis.tables import Table, table
 from undistracted.config import reads
@@ -59,7 +59,7 @@ def _add_seeds(figure: go.Figure, variant: str, seeds: pd.DataFrame, **where: in
 def add_returns(figure: go.Figure, picked: Picked, **where: int) -> None:
     """Training returns in bins of steps: each seed faintly, and their mean."""
     width = max(run.config.env_steps for run in _all(picked)) / 12
-    for variant in sorted(picked, key=lambda x: -picked[x][0].config.env_steps):  # a continued run would hide its start
+    for variant in longest_first(picked):
         _add_seeds(figure, variant, training_returns(picked[variant], width), **where)
     figure.update_xaxes(title="Environment steps", rangemode="tozero", **where)
 

@@ -5,7 +5,6 @@ from typing import TypeAlias
 
 import jinja2
 import kaleido
-import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import plotly.io as pio
@@ -42,12 +41,7 @@ def headline(study: Study) -> go.Figure:
         seeds = progress_of(runs)
         add_curve(figure, variant, seeds.mean(axis=1), interval(seeds), row=1, col=2)
     figure.update_yaxes(title="Training return", col=1).update_yaxes(title="Test return", col=2)
-    figure.update_xaxes(
-        title="Environment steps (logarithmic)",
-        type="log",
-        tickvals=np.outer(10 ** np.arange(8), (1, 3)).ravel(),
-        col=2,
-    )
+    figure.update_xaxes(title="Environment steps", rangemode="tozero", col=2)
     figure.update_layout(showlegend=True, legend={"tracegroupgap": 0, "font_size": 11}).update_yaxes(rangemode="tozero")
     notes = (study.scale([run for runs in groups.values() for run in runs]) for groups in (crafter, control))
     note = "Left: {} Faint lines are single seeds. Right: {} Bands, from two seeds on, are 95% intervals.".format(

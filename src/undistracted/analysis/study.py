@@ -40,6 +40,11 @@ def illustrated(runs: list[StudyRun]) -> list[StudyRun]:
     return [run for run in runs if (run.evaluation_folder / "pictures.npz").exists()][:1]
 
 
+def longest_first(groups: dict[str, list[StudyRun]]) -> tuple[str, ...]:
+    """Variants in the order to draw them, or a continued run would hide its start."""
+    return tuple(sorted(groups, key=lambda variant: -groups[variant][0].config.env_steps))
+
+
 def training_returns(runs: list[StudyRun], width: float) -> pd.DataFrame:
     """Mean returns of the episodes within each run's budget: a column per run, and a row per bin of steps."""
     logs = [within(run.episodes, run.config.env_steps) for run in runs]
