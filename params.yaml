@@ -91,24 +91,24 @@ studies:
       seeds: [0, 1, 2]
       evaluation_episodes: 30
 
-  sweep: &sweep  # what would let DePre learn behind videos? About an hour on two cores
+  sweep: &sweep  # what would let DePre learn behind videos? About two hours of one core
     name: sweep
     scale: workstation
     videos: {source: samples, clips: 100, train: videos/train, test: videos/test}
     crafter: {tasks: [], variants: [random], seeds: [10], evaluation_episodes: 1}
     control:
-      tasks: [cartpole_swingup-standard, cartpole_swingup-natural]
+      tasks: [cartpole_swingup-standard]
       variants: [depre, sac]
       seeds: [10]
       evaluation_episodes: 12
-      set: &screen {env_steps: 100_000, evaluation.every: 50_000, evaluation.episodes: 2}
+      set: {env_steps: 250_000, evaluation.every: 50_000, evaluation.episodes: 2}
     ablation:
       tasks: [cartpole_swingup-natural]
-      variants: [depre_released, low_rates, mean_latent, two_sided_ltc, strong_ltc, weak_ltc, depre_no_club,
-        strong_club, encoder_club, strong_rec, long_window, window_nce, reward_head, window_reward]
+      variants: [depre, sac, depre_released, low_rates, mean_latent, two_sided_ltc, strong_ltc, weak_ltc,
+        depre_no_club, strong_club, encoder_club, strong_rec, long_window, window_nce, reward_head, window_reward]
       seeds: [10]
       evaluation_episodes: 12
-      set: *screen
+      set: {env_steps: 100_000, evaluation.every: 50_000, evaluation.episodes: 2}
 
   paper: &paper  # the papers' protocols; needs a GPU, and downloads Kinetics clips
     name: paper

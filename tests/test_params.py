@@ -1,6 +1,7 @@
 """params.yaml and command-line overrides, as people write them."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,17 @@ def test_small_studies_list_their_departures_and_sac_shares_depres(planned):
     assert depre == sac
     assert (depre["sac.shift"], depre["videos.source"]) == ((0, 1), ("kinetics", "samples"))
     assert departures(runs["crafter-dreamer_cdp-0"])["losses.rew"] == (1, 30)
+
+
+def test_the_sweep_study_plans_the_runs_that_were_recorded_for_it(planned):
+    runs = planned(("study: *quick", "study: *sweep"))
+    assert len({repr(config.objectives) + repr(config.sac) + config.background for config in runs.values()}) == len(
+        runs
+    )
+    recorded = list(ROOT.glob("results/recorded/sweep/runs/*"))
+    assert recorded
+    for folder in recorded:
+        assert replace(read_config(folder / "config.yaml"), runtime=runs[folder.name].runtime) == runs[folder.name]
 
 
 def test_a_file_saved_on_windows_and_numbers_in_any_form(planned):
