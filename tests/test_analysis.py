@@ -149,6 +149,8 @@ def test_control_tables_and_curves(study):
     ours = table_1.cells.set_index(["Method", "Source"]).loc["DePre", "ours"]
     assert (ours["Cartpole Swingup, natural"], ours["Cheetah Run, natural"]) == ("333 ± 577", "not run")
     assert "seeds 0, 1, 2; stand-in videos, not Kinetics. Not the paper's protocol." in table_1.note
+    uneven = [run for run in study.runs if run.variant != "sac" or run.config.seed == 0]
+    assert "seeds 0, 1, 2 (fewer for some variants);" in study.scale(uneven)
     assert list(depre.ablation_table(study).cells.iloc[0, 2:]) == ["333 ± 577", "7 ± 0", "1000, 0, 0"]
     band, line = (trace for trace in depre.curves_figure(study, "natural").data if trace.name == "DePre")
     assert (*line.y, *band.y) == pytest.approx([333.3, 333.3 + 1434.2, 333.3 - 1434.2], abs=0.2)

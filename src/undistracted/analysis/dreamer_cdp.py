@@ -9,7 +9,7 @@ from undistracted.analysis import published
 from undistracted.analysis.plots import add_curve, film_strips
 from undistracted.analysis.statistics import Summary, welch
 from undistracted.analysis.study import Study, StudyRun, illustrated, longest_first, training_returns
-from undistracted.analysis.style import colour, finish, label
+from undistracted.analysis.style import DASHES, colour, finish, label
 from undistracted.analysis.tables import NOT_RUN, Table, table
 
 COMPARED = ("dreamer_v3", "dreamer_pro", "mudreamer", "dreamer_cdp")
@@ -173,7 +173,8 @@ def achievements(study: Study, variants: tuple[str, ...], title: str = "Success 
     figure = go.Figure()
     for variant, seeds in rates.items():
         seeds, name = seeds[:, order], f"{label(variant)}, {groups[variant][0].config.env_steps:,} steps"
-        figure.add_bar(x=names, y=seeds.mean(0), name=name, marker_color=colour(variant), offsetgroup=variant)
+        fill = {"color": colour(variant), "pattern": {"shape": "/" * (variant in DASHES), "solidity": 0.25}}
+        figure.add_bar(x=names, y=seeds.mean(0), name=name, marker=fill, offsetgroup=variant)
         if len(seeds) > 1:
             dots = {"marker": {"color": "#333333", "size": 3}, "mode": "markers", "showlegend": False}
             figure.add_scatter(x=names * len(seeds), y=seeds.ravel(), offsetgroup=variant, name="seeds", **dots)

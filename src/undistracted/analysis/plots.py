@@ -7,7 +7,14 @@ import pandas as pd
 import plotly.express as px
 import plotly.graph_objects as go
 
-from undistracted.analysis.style import DASHES, colour, label
+from undistracted.analysis.style import DASHES, PATTERNS, colour, label
+
+
+def _dash(figure: go.Figure, variant: str) -> str:
+    """Users' variants may share a spare colour. Each after the first in a figure gets another pattern."""
+    bands = figure.select_traces({"fillcolor": colour(variant)})
+    sharing = list(dict.fromkeys(trace.legendgroup for trace in bands))
+    return DASHES.get(variant, ("solid", *PATTERNS)[sharing.index(variant) % (1 + len(PATTERNS))])
 
 
 def add_curve(figure: go.Figure, variant: str, mean: pd.Series, spread: pd.Series, **where: int) -> None:
@@ -26,7 +33,7 @@ def add_curve(figure: go.Figure, variant: str, mean: pd.Series, spread: pd.Serie
     figure.add_scatter(x=outline.index, y=outline, **shared, **fill, **where)
     line = {
         "mode": "lines" if len(mean) > 1 else "markers",
-        "line": {"color": colour(variant), "dash": DASHES.get(variant)},
+        "line": {"color": colour(variant), "dash": _dash(figure, variant)},
         "marker_color": colour(variant),
         "showlegend": first,
     }

@@ -1,6 +1,7 @@
 """A study's runs, as its plan lists them. Folders of runs that were dropped from it are not read."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -93,9 +94,11 @@ class Study:
         steps = sorted({run.config.env_steps for run in runs})
         budgets = " or ".join(f"{n:,}" for n in steps) if len(steps) < 3 else f"{steps[0]:,} to {steps[-1]:,}"
         seeds = {run.config.seed for run in runs}
+        repeats = Counter((run.config.task, run.config.background, run.variant) for run in runs)
+        numbers = listed(seeds) + " (fewer for some variants)" * (min(repeats.values()) < len(seeds))
         verdict = "Not the paper's protocol" if any(run.departures for run in runs) else "The paper's settings"
         sources = [SOURCES[run.config.videos.source] for run in runs if run.config.background != "standard"]
         return (
             f"Study {self.name}: size {listed(run.config.size for run in runs)}, {budgets} environment steps, "
-            f"seed{'s' * (len(seeds) > 1)} {listed(seeds)}{f'; {listed(sources)}' if sources else ''}. {verdict}."
+            f"seed{'s' * (len(seeds) > 1)} {numbers}{f'; {listed(sources)}' if sources else ''}. {verdict}."
         )

@@ -10,37 +10,41 @@ import plotly.io as pio
 if pio.renderers.default == "plotly_mimetype":  # alone, it leaves figures blank when a notebook is exported
     pio.renderers.default = "plotly_mimetype+notebook"
 
-# Colours are Okabe and Ito's and Paul Tol's, which people with colour blindness can tell apart.
+# Colours are Okabe and Ito's and Paul Tol's. No palette keeps 25 lines apart for people with colour blindness, so
+# ablations and baselines are dashed, and methods that share a task and a dash differ clearly in colour.
 METHODS = {
     "dreamer_v3": ("DreamerV3", "#0072B2"),
-    "dreamer_pro": ("DreamerPro (reimplemented)", "#56B4E9"),
-    "mudreamer": ("MuDreamer (reimplemented)", "#D55E00"),
-    "dreamer_cdp": ("Dreamer-CDP", "#AA4499"),
-    "cdp_no_reward_gradient": ("CDP without reward and value gradients", "#E69F00"),
-    "cdp_no_kl": ("CDP without dyn and rep losses", "#000000"),
+    "dreamer_pro": ("DreamerPro (reimplemented)", "#332288"),
+    "mudreamer": ("MuDreamer (reimplemented)", "#DDAA33"),
+    "dreamer_cdp": ("Dreamer-CDP", "#D55E00"),
+    "cdp_no_reward_gradient": ("CDP without reward and value gradients", "#CC79A7"),
+    "cdp_no_kl": ("CDP without dyn and rep losses", "#66CCEE"),
     "cdp_no_prediction": ("CDP without the prediction loss", "#009E73"),
-    "cdp_curious": ("CDP with Curious Replay", "#332288"),
-    "depre": ("DePre", "#CC3311"),
-    "sac": ("SAC", "#117733"),
+    "cdp_curious": ("CDP with Curious Replay", "#882255"),
+    "depre": ("DePre", "#000000"),
+    "sac": ("SAC", "#56B4E9"),
     "depre_no_ltc": ("DePre without LTC", "#EE7733"),
-    "depre_no_club": ("DePre without CLUB", "#33BBEE"),
+    "depre_no_club": ("DePre without CLUB", "#AA4499"),
     "depre_no_nce": ("DePre without NCE", "#EE3377"),
     "depre_no_rec": ("DePre without reconstruction", "#997700"),
-    "depre_released": ("DePre, authors' losses", "#994455"),
+    "depre_released": ("DePre, authors' losses", "#CCBB44"),
     "dreamer_v1": ("Dreamer", "#88CCEE"),
     "dreamer_v2": ("DreamerV2", "#004488"),
     "tia": ("TIA", "#44AA99"),
     "denoised_mdp": ("Denoised MDPs", "#999933"),
     "vsg": ("VSG", "#DDCC77"),
-    "iso_dream": ("Iso-Dream", "#CC6677"),
-    "tpc": ("TPC", "#882255"),
+    "iso_dream": ("Iso-Dream", "#AA3377"),
+    "tpc": ("TPC", "#663333"),
     "dbc": ("DBC", "#555555"),
-    "spr": ("SPR", "#EE8866"),
+    "spr": ("SPR", "#E69F00"),
     "random": ("Random", "#999999"),
 }
 SPARE_COLOURS = ("#77AADD", "#44BB99", "#BBCC33", "#FFAABB", "#6699CC", "#661100")
 BASELINES = ("dreamer_v1", "dreamer_v2", "tia", "denoised_mdp", "vsg", "iso_dream", "tpc", "dbc", "spr")
-DASHES = dict(zip(BASELINES, ("dash", "dot", "dashdot") * 3))  # no palette keeps thirteen lines apart by itself
+PATTERNS = ("dash", "dot", "dashdot", "longdash", "longdashdot")
+DASHES = dict(zip(BASELINES, PATTERNS[:3] * 3))
+DASHES |= zip(("cdp_no_prediction", "cdp_no_reward_gradient", "cdp_no_kl"), PATTERNS)
+DASHES |= zip(("depre_no_ltc", "depre_no_club", "depre_no_nce", "depre_no_rec"), PATTERNS)
 WIDTH = 960
 
 
