@@ -97,7 +97,7 @@ def table_2(study: Study) -> Table:
                 "Our steps": f"{own.env_steps.max():,}" if len(own) else "–",
                 "Our seeds": str(len(own)),
                 "Our t-test against DreamerV3": (
-                    f"p = {test.p:.2g}; difference {test.difference:.1f} ({test.low:.1f} to {test.high:.1f})"
+                    f"p = {test.p:.2g}; difference {test.difference:z.1f} ({test.low:.1f} to {test.high:.1f})"
                     if test
                     else untested
                 ),

@@ -32,13 +32,16 @@ class Outcome(NamedTuple):
 
     def __str__(self) -> str:
         difference, low, high, improvement = self.estimate
-        text = f"{self.sides[0].text} against {self.sides[1].text}. Difference {_number(difference)}"
-        text += f" ({_number(low)} to {_number(high)})" if np.isfinite(low) else " (no interval)"
+        form = _form(self.sides[0].values + self.sides[1].values)
+        text = f"{self.sides[0].text} against {self.sides[1].text}. Difference {difference:{form}}"
+        text += f" ({low:{form}} to {high:{form}})" if np.isfinite(low) else " (no interval)"
         return text + (f"; probability of improvement {improvement:.2f}" if improvement is not None else "")
 
 
-def _number(x: float) -> str:
-    return f"{x:.0f}" if abs(x) >= 100 else f"{x:.3g}"
+def _form(values: list[float]) -> str:
+    """The format with enough decimals to show three digits of the largest value."""
+    largest = max((abs(x) for x in values if 0 < abs(x) < np.inf), default=1)
+    return f".{np.clip(2 - np.floor(np.log10(largest)), 0, 6):.0f}f"
 
 
 def _side(study: Study, arm: Arm | float) -> Side:
@@ -49,7 +52,7 @@ def _side(study: Study, arm: Arm | float) -> Side:
     values = measured(runs, arm.measure) if arm.measure else scores_of(runs) if crafter else finals_of(runs)
     where = [] if crafter else [scene_title(arm.task, arm.background), *filter(None, [arm.measure.replace("_", " ")])]
     name = label(arm.variant) + (f" ({'; '.join(where)})" if where else "")
-    return Side(values, f"{name}: {', '.join(map(_number, values))}", runs)
+    return Side(values, f"{name}: {', '.join(format(x, _form(values)) for x in values)}", runs)
 
 
 def outcome(study: Study, comparison: Exceeds) -> Outcome | None:
