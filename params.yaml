@@ -6,7 +6,7 @@ variants:
     base: dreamer_cdp
     set:
       optimizer.rates.encoder: 1e-3
-  # The arms of the `sweep` study: one change each to DePre, and in the last one two.
+  # The arms of the `sweep` study: one change each to DePre, until the last two combine two.
   low_rates: {base: depre, set: {sac.rate: 3e-4, sac.auxiliary_rate: 3e-4}}
   mean_latent: {base: depre, set: {sac.latent_noise: false}}
   two_sided_ltc: {base: depre, set: {objectives.depre.ltc_posterior: 0.025}}
@@ -19,6 +19,7 @@ variants:
   window_nce: {base: long_window, set: {objectives.depre.negatives: window}}
   reward_head: {base: depre, set: {objectives.reward_prediction: {}}}
   window_reward: {base: window_nce, set: {objectives.reward_prediction: {}}}
+  window_reward_long: {base: window_reward, set: {env_steps: 400_000}}
 
 studies:
   quick: &quick  # a quarter of an hour on two cores
@@ -87,11 +88,11 @@ studies:
       set: {viewer_steps: 2}
     ablation:
       tasks: [cartpole_swingup-natural]
-      variants: &ablations [depre_no_ltc, depre_no_club, depre_no_nce, depre_no_rec]
+      variants: &ablations [depre_no_ltc, depre_no_club, depre_no_nce, depre_no_rec, cdp_no_prediction]
       seeds: [0, 1, 2]
       evaluation_episodes: 30
 
-  sweep: &sweep  # what would let DePre learn behind videos? About two hours of one core
+  sweep: &sweep  # what would let DePre learn behind videos? About three hours of one core
     name: sweep
     scale: workstation
     videos: {source: samples, clips: 100, train: videos/train, test: videos/test}
@@ -105,7 +106,8 @@ studies:
     ablation:
       tasks: [cartpole_swingup-natural]
       variants: [depre, sac, depre_released, low_rates, mean_latent, two_sided_ltc, strong_ltc, weak_ltc,
-        depre_no_club, strong_club, encoder_club, strong_rec, long_window, window_nce, reward_head, window_reward]
+        depre_no_club, strong_club, encoder_club, strong_rec, long_window, window_nce, reward_head, window_reward,
+        window_reward_long]
       seeds: [10]
       evaluation_episodes: 12
       set: {env_steps: 100_000, evaluation.every: 50_000, evaluation.episodes: 2}

@@ -32,7 +32,7 @@ def planned(tmp_path):
 
 def test_the_paper_study_is_each_papers_protocol(planned):
     runs = planned(("study: *quick", "study: *paper"))
-    assert len(runs) == 9 * 7 + 14 * 13 * 3 + 4 * 3
+    assert len(runs) == 9 * 7 + 14 * 13 * 3 + 5 * 3
     assert not any(departures(config) for config in runs.values())
     cdp, v3, depre = runs["crafter-dreamer_cdp-6"], runs["crafter-dreamer_v3-0"], runs["walker_walk-natural-depre-2"]
     assert (cdp.size, cdp.replay.train_ratio, cdp.env.count, cdp.env_steps) == ("200m", 32, 1, 10**6)
@@ -52,11 +52,9 @@ def test_small_studies_list_their_departures_and_sac_shares_depres(planned):
 
 def test_the_sweep_study_plans_the_runs_that_were_recorded_for_it(planned):
     runs = planned(("study: *quick", "study: *sweep"))
-    assert len({repr(config.objectives) + repr(config.sac) + config.background for config in runs.values()}) == len(
-        runs
-    )
+    assert len({repr((x.objectives, x.sac, x.background, x.env_steps)) for x in runs.values()}) == len(runs)
     recorded = list(ROOT.glob("results/recorded/sweep/runs/*"))
-    assert recorded
+    assert {folder.name for folder in recorded} == runs.keys()
     for folder in recorded:
         assert replace(read_config(folder / "config.yaml"), runtime=runs[folder.name].runtime) == runs[folder.name]
 

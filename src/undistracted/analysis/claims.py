@@ -119,6 +119,11 @@ DEPRE = [
 BEYOND = [
     Claim("Behind videos Dreamer-CDP beats DreamerV3", "–", [Exceeds(_natural("dreamer_cdp"), _natural("dreamer_v3"))]),
     Claim("Behind videos Dreamer-CDP beats DePre", "–", [Exceeds(_natural("dreamer_cdp"), _natural("depre"))]),
+    Claim(
+        "Behind videos Dreamer-CDP needs its prediction loss, and not only to lose the decoder",
+        "–",
+        [Exceeds(_natural("dreamer_cdp"), _natural("cdp_no_prediction"))],
+    ),
     Claim("Behind videos DePre beats plain SAC", "–", [Exceeds(_natural("depre"), _natural("sac"))]),
     Claim(
         "Curious Replay lifts Dreamer-CDP",
