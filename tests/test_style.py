@@ -43,3 +43,4 @@ def test_variants_that_share_a_colour_get_different_lines_and_keep_them_across_p
         add_curve(figure, name, values, values)
     lines = {(trace.name, trace.line.color, trace.line.dash) for trace in figure.select_traces({"mode": "lines"})}
     assert len(lines) == len({line[1:] for line in lines}) == len(names)
+    assert "solid" not in {dash for *_, dash in lines}

@@ -178,7 +178,8 @@ def achievements(study: Study, variants: tuple[str, ...], title: str = "Success 
         if len(seeds) > 1:
             dots = {"marker": {"color": "#333333", "size": 3}, "mode": "markers", "showlegend": False}
             figure.add_scatter(x=names * len(seeds), y=seeds.ravel(), offsetgroup=variant, name="seeds", **dots)
-    figure.update_layout(scattermode="group", legend={"x": 0.99, "xanchor": "right"}, showlegend=True)
+    figure.update_layout(scattermode="group", showlegend=True)
+    figure.update_layout(legend={"x": 0.99, "xanchor": "right"} if len(rates) <= 4 else {})  # more would hide bars
     figure.update_xaxes(tickangle=-45)
     figure.update_yaxes(title="Success rate (%)", type="log", range=[-2, 2.05], dtick=1)
     note = (

@@ -65,10 +65,10 @@ def add_returns(figure: go.Figure, picked: Picked, **where: int) -> None:
 
 
 def returns(study: Study, picked: Picked) -> go.Figure:
-    figure = go.Figure(layout={"showlegend": True}).update_yaxes(title="Episode return")
+    figure = go.Figure(layout={"showlegend": True, "legend_tracegroupgap": 0}).update_yaxes(title="Episode return")
     add_returns(figure, picked)
     note = f"{study.scale(_all(picked))} Training episodes in bins of steps; faint lines are single seeds."
-    return finish(figure, html.escape(_scene(_all(picked)[0])), note)
+    return finish(figure, html.escape(_scene(_all(picked)[0])), note, max(460, 180 + 19 * len(picked)))
 
 
 def _log(run: StudyRun) -> pd.DataFrame:
@@ -79,7 +79,7 @@ def _log(run: StudyRun) -> pd.DataFrame:
 
 def metrics(study: Study, picked: Picked, names: str) -> go.Figure:
     """A panel for each of these keys of metrics.jsonl that some run logged."""
-    logs = {variant: [_log(run) for run in runs if run.metrics] for variant, runs in picked.items()}
+    logs = {variant: [_log(run) for run in picked[variant] if run.metrics] for variant in longest_first(picked)}
     logged = dict.fromkeys(key for frames in logs.values() for frame in frames for key in frame)
     if not (keys := [key for key in names.split() if key in logged]):
         raise UserError(unknown("metric", names, logged))
@@ -89,9 +89,9 @@ def metrics(study: Study, picked: Picked, names: str) -> go.Figure:
             if seeds := [frame[key].dropna() for frame in frames if key in frame]:
                 _add_seeds(figure, variant, pd.concat(seeds, axis=1).sort_index(), row=1, col=column)
     figure.update_xaxes(title="Environment steps").update_layout(
-        showlegend=True, legend={"orientation": "h", "y": -0.3}
+        showlegend=True, legend={"orientation": "h", "y": -0.4}
     )
-    return finish(figure, "Losses and diagnostics", study.scale(_all(picked)), 400)
+    return finish(figure, "Losses and diagnostics", study.scale(_all(picked)), 440)
 
 
 def config_differences(picked: Picked) -> Table:

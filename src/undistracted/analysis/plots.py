@@ -7,14 +7,16 @@ import pandas as pd
 import plotly.express as px
 import plotly.graph_objects as go
 
-from undistracted.analysis.style import DASHES, PATTERNS, colour, label
+from undistracted.analysis.style import DASHES, METHODS, PATTERNS, colour, label
 
 
 def _dash(figure: go.Figure, variant: str) -> str:
-    """Users' variants may share a spare colour. Each after the first in a figure gets another pattern."""
+    """Users' variants get a pattern that no method has, and those that share a colour in a figure get others."""
+    if variant in METHODS:
+        return DASHES.get(variant, "solid")
     bands = figure.select_traces({"fillcolor": colour(variant)})
     sharing = list(dict.fromkeys(trace.legendgroup for trace in bands))
-    return DASHES.get(variant, ("solid", *PATTERNS)[sharing.index(variant) % (1 + len(PATTERNS))])
+    return PATTERNS[::-1][sharing.index(variant) % len(PATTERNS)]
 
 
 def add_curve(figure: go.Figure, variant: str, mean: pd.Series, spread: pd.Series, **where: int) -> None:
