@@ -16,9 +16,11 @@ from undistracted.compose import compose
 from undistracted.config import Optimizer
 from undistracted.models.augmentation import random_shift
 from undistracted.models.distributions import ActionSpace, Normal, TwoHotHead, draw, kl
+from undistracted.models.fusion import compiling
 from undistracted.models.layers import Conv, Linear, Slow, UpConv
 from undistracted.models.objectives.prototypes import sinkhorn
 from undistracted.models.optimizer import LaProp
+from undistracted.models.pooling import max_pool
 from undistracted.models.returns import ReturnScale, lambda_returns, replay_returns
 
 SIZES = ["1m", "12m", "25m", "50m", "100m", "200m", "400m"]
@@ -249,4 +251,15 @@ def test_acting_step_by_step_gives_the_states_of_training(actions):
 def test_the_rearranged_first_convolution_equals_convolving_and_pooling():
     layer, x = Conv(3, 5), torch.randn(2, 8, 12, 3, generator=seeded())
     plain = F.max_pool2d(layer(x).permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
-    assert relative_error(layer(x, pool=True), plain) < 1e-6
+    assert relative_error(layer.pooled(x), plain) < 1e-6
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_compiled_pooling_equals_torchs_own_and_breaks_ties_as_it_does(dtype):
+    x, bias, dy = (torch.randint(-2, 2, s, generator=seeded()).to(dtype) for s in ((2, 4, 6, 5), (5,), (2, 2, 3, 5)))
+    inputs = x.requires_grad_(), bias.requires_grad_()
+    plain = F.max_pool2d((x + bias).permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
+    with compiling(True):
+        fast = max_pool(x, bias)
+    assert "_MaxPool" in fast.grad_fn.name() and torch.equal(fast, plain)
+    assert all(map(torch.equal, torch.autograd.grad(fast, inputs, dy), torch.autograd.grad(plain, inputs, dy)))

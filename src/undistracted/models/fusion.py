@@ -21,6 +21,11 @@ def compiling(enabled: bool) -> Iterator[None]:
         _compiling.reset(token)
 
 
+def compiles() -> bool:
+    """Whether a fused function, called here, runs as a graph of its own."""
+    return not torch.compiler.is_compiling() and _compiling.get()
+
+
 @cache
 def _compiled(function: Callable) -> Callable:
     # One function serves several networks and shapes, each with a graph of its own.
@@ -33,8 +38,6 @@ def fused(function: F) -> F:
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        if not torch.compiler.is_compiling() and _compiling.get():
-            return _compiled(function)(*args, **kwargs)
-        return function(*args, **kwargs)
+        return (_compiled(function) if compiles() else function)(*args, **kwargs)
 
     return cast(F, call)

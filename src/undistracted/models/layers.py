@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from undistracted.models.pooling import max_pool
+
 
 class Tape(Protocol):
     """Computes a linear layer on its behalf; see scan.py."""
@@ -67,19 +69,17 @@ class Conv(Affine):
     def convolve(self, x: Tensor, weight: Tensor) -> Tensor:
         return convolve(x, weight, stride=self.stride, padding=(weight.shape[1] - self.stride) // 2)
 
-    def forward(self, x: Tensor, pool: bool = False) -> Tensor:
-        # A bias commutes with the maximum, and afterwards has a quarter of the pixels to visit.
-        return (self._pooled(x) if pool else self.convolve(x, self.weight)) + self.bias
+    def forward(self, x: Tensor) -> Tensor:
+        return self.convolve(x, self.weight) + self.bias
 
-    def _pooled(self, x: Tensor) -> Tensor:
+    def pooled(self, x: Tensor) -> Tensor:
         """The convolution, then the maximum of each 2x2 patch."""
         if x.shape[-1] > 3:
-            return F.max_pool2d(self.convolve(x, self.weight).permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
+            return max_pool(self.convolve(x, self.weight), self.bias)
         # Three channels leave vector units idle. So compute a patch's four outputs side by side, from 2x2 patches.
         placed = [F.pad(self.weight, (0, 0, j, 1 - j, i, 1 - i)) for i in (0, 1) for j in (0, 1)]
-        outputs = self.convolve(fold_patches(x.to(self.weight.dtype)), fold_patches(torch.cat(placed)))
-        n, height, width, _ = outputs.shape
-        return F.max_pool2d(outputs.reshape(n, height, 4 * width, -1).permute(0, 3, 1, 2), (1, 4)).permute(0, 2, 3, 1)
+        patches = self.convolve(fold_patches(x), fold_patches(torch.cat(placed)))
+        return max_pool(patches.reshape(-1, 2, 2, len(self.bias)), self.bias).view(*patches.shape[:3], -1)
 
 
 class UpConv(Conv):
@@ -96,7 +96,7 @@ class UpConv(Conv):
         neighbour = (torch.arange(2)[:, None] + torch.arange(5)) // 2  # by child and tap
         self.register_buffer("fold", F.one_hot(neighbour, 3), persistent=False)
 
-    def forward(self, x: Tensor, pool: bool = False) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         fold = self.fold.to(self.weight.dtype)
         weight = torch.einsum("pka,qlb,okli->pqoabi", fold, fold, self.weight).flatten(0, 2)
         return unfold_patches(self.convolve(x, weight.contiguous()) + self.bias.repeat(4), 2)
@@ -109,13 +109,14 @@ class PatchConv(Conv):
         super().__init__(inputs, side * side * outputs, kernel=3)
         self.side = side
 
-    def forward(self, x: Tensor, pool: bool = False) -> Tensor:
+    def forward(self, x: Tensor) -> Tensor:
         return unfold_patches(super().forward(x), self.side)
 
 
 def fold_patches(x: Tensor) -> Tensor:
     """(N, H, W, C) as (N, H / 2, W / 2, 4 C)."""
-    return x.unflatten(2, (-1, 2)).unflatten(1, (-1, 2)).transpose(2, 3).flatten(3)
+    n, height, width, _ = x.shape
+    return torch.cat(x.reshape(n, height // 2, 2, width // 2, -1).unbind(2), -1)
 
 
 def unfold_patches(x: Tensor, side: int) -> Tensor:

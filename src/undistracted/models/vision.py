@@ -1,5 +1,7 @@
 """DreamerV3's image encoder and decoder."""
 
+from typing import cast
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -36,8 +38,8 @@ class Encoder(nn.Module):
 
     def forward(self, image: Tensor) -> Tensor:
         x = _centred(image.flatten(0, -4), next(self.parameters()).dtype)
-        for conv, norm in zip(self.convs, self.norms):
-            x = _activated(norm, conv(x, self.pool))  # torch's own pooling is faster than the compiled one
+        for conv, norm in zip(cast(list[Conv], self.convs), self.norms):
+            x = _activated(norm, conv.pooled(x) if self.pool else conv(x))
         return x.reshape(*image.shape[:-3], -1)
 
 
@@ -57,10 +59,14 @@ class Decoder(nn.Module):
         self.convs.append(UpConv(widths[-1], 3) if full else PatchConv(widths[-1], 3, side=4))
 
     def forward(self, deter: Tensor, stoch: Tensor) -> Tensor:
+        return self.logits(deter, stoch).float().sigmoid()
+
+    @fused
+    def logits(self, deter: Tensor, stoch: Tensor) -> Tensor:
         # Each block of h draws a whole map; the maps are stacked along the channels.
         maps = self.from_deter(deter.flatten(0, -2)).unflatten(-1, (self.blocks, self.side, self.side, -1))
         x = maps.movedim(1, 3).flatten(3)
         x = x + self.from_stoch(stoch.flatten(0, -2)).view_as(x)
         for norm, conv in zip(self.norms, self.convs):
             x = conv(F.silu(norm(x)))
-        return torch.sigmoid(x.float()).unflatten(0, deter.shape[:-1])
+        return x.unflatten(0, deter.shape[:-1])

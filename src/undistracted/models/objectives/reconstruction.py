@@ -14,10 +14,14 @@ class Settings(Section):
     scale: Weight = 1.0
 
 
-@fused
 def reconstruction_loss(decoder: Decoder, deter: Tensor, stoch: Tensor, image: Tensor) -> Tensor:
     """L_recon of Dreamer-CDP's Eq. 1: the squared error, summed over the image."""
-    return (decoder(deter, stoch) - image / 255).square().sum((-3, -2, -1))
+    return squared_error(decoder.logits(deter, stoch).flatten(-3), image.flatten(-3))
+
+
+@fused  # apart from the decoder, in whose graph it would go pixel by pixel
+def squared_error(logits: Tensor, pixels: Tensor) -> Tensor:
+    return (logits.float().sigmoid() - pixels / 255).square().sum(-1)
 
 
 class Reconstruction(Objective):
