@@ -32,6 +32,18 @@ BODY = {
     "cup_catch": 1.2,
 }
 FEW = {"clips": 4}
+RENDERED = """
+import gymnasium, mujoco
+
+class Rendered(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Box(0, 255, (8, 8, 3), "uint8"), gymnasium.spaces.Discrete(2)
+
+    def reset(self, **options):
+        mujoco.GLContext(8, 8).make_current()
+        return self.observation_space.sample(), {}
+
+gymnasium.register("Rendered-v0", Rendered)
+"""
 
 
 def rollout(task, background, steps=6, **options):
@@ -141,6 +153,14 @@ def test_renders_with_nothing_set_and_without_torch():
     environment = {key: x for key, x in os.environ.items() if key not in ("MUJOCO_GL", "PYOPENGL_PLATFORM", "DISPLAY")}
     result = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
     assert (result.returncode, "Traceback" in result.stderr) == (0, False), result.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="triton is for Linux")
+@pytest.mark.parametrize("task", ["cup_catch", "rendered:Rendered-v0"])
+def test_triton_can_be_imported_after_a_task_has_rendered(task, tmp_path):
+    (tmp_path / "rendered.py").write_text(RENDERED)
+    code = f"import undistracted; undistracted.make_env({task!r}).reset(); import triton"
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 0
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere MuJoCo's default works")

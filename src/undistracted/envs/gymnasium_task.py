@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from undistracted.config import Env
+from undistracted.envs.rendering import load_triton_first
 from undistracted.schema import UserError
 
 
@@ -14,6 +15,7 @@ class GymnasiumTask(gym.Wrapper):
     """Frames become square and RGB, continuous actions flat and in [-1, 1], and discrete ones start at 0."""
 
     def __init__(self, name: str, settings: Env, seed: int = 0):
+        load_triton_first()  # it may render with OpenGL
         try:
             super().__init__(gym.make(name))
         except (gym.error.Error, ImportError) as error:

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
+from importlib import import_module
 
 from undistracted.schema import UserError
 
@@ -27,8 +29,15 @@ def render_on_gpu(cuda_index: int) -> None:
             os.environ["MUJOCO_EGL_DEVICE_ID"] = str(listing.index(str(cuda_index)))
 
 
+def load_triton_first() -> None:
+    """Mesa and triton, which comes with PyPI's torch, each bring an LLVM. Loaded second, triton's segfaults."""
+    with suppress(ImportError):
+        import_module("triton")
+
+
 def choose_renderer() -> None:
     """Respect MUJOCO_GL. Otherwise, on Linux, take EGL or else OSMesa: both work without a display."""
+    load_triton_first()
     if os.environ.get("MUJOCO_GL") or sys.platform != "linux":
         return
     for name in ("egl", "osmesa"):
