@@ -17,6 +17,7 @@ stages:
       - ${code}/pipeline
     outs:
       - results/${study.name}/plan
+      - results/${study.name}/clips: {cache: false}
 
   videos:
     cmd: >-
@@ -24,8 +25,8 @@ stages:
       'folder=results/${study.name}'
     deps:
       - results/${study.name}/plan/videos.json
-      - ${study.videos.train}
-      - ${study.videos.test}
+      - results/${study.name}/clips/train
+      - results/${study.name}/clips/test
       - notebooks/videos.ipynb
       - ${code}/envs/videos
       - ${code}/pipeline/videos.py

@@ -74,7 +74,11 @@ def test_published_sizes_and_the_updates_in_10_000_steps(method, features, batch
     agent = paper(method)
     with torch.device("meta"):
         latent = agent.policy().latent(agent.policy().initial(1))
-    assert (latent.shape[1], agent.windows.shape, agent.updates_due(2500, 2500)) == (features, batch, updates)
+    assert (latent.shape[1], agent.windows.shape, agent.updates_due(agent.config, 2500, 2500)) == (
+        features,
+        batch,
+        updates,
+    )
 
 
 def test_published_settings_by_task_and_background():

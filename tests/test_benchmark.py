@@ -1,14 +1,17 @@
 """What the benchmark reports. Speed itself is never asserted."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 import nbformat
+import pytest
 from helpers import CONTINUOUS, tiny
 
 from undistracted.benchmark import cost
-from undistracted.benchmark.flops import update_flops
+from undistracted.benchmark.workload import LISTED, Workload, count, listed_name, paper_configs, workload
+from undistracted.compose import compose
 
 
 def test_flops_of_a_sac_update_by_hand():
@@ -18,15 +21,39 @@ def test_flops_of_a_sac_update_by_hand():
     target = 2 * trunk + 2 * head + actor + critics
     critic_step = 2 * trunk + 3 * head + 3 * critics  # the image needs no gradient
     actor_step = trunk + head + 2 * head + 3 * actor + 2 * critics  # nor do the features and the critics' weights
-    assert update_flops(config, CONTINUOUS) == 2 * 4 * (target + critic_step + actor_step)
+    assert count(config, CONTINUOUS).flops == 2 * 4 * (target + critic_step + actor_step)
 
 
 def test_the_forecast_follows_the_arithmetic(monkeypatch):
-    monkeypatch.setattr(cost, "update_flops", lambda *_: 4e9)
+    monkeypatch.setattr(cost, "workload", lambda _: Workload(4e9, 0, 10**8, 4 * 10**8, 10**6))
     monkeypatch.setattr(cost, "peak_flops", lambda *_: 1e9)  # ten seconds an update
-    costs = cost.estimate({"a": tiny("sac", env_steps=3600), "b": tiny("sac", env_steps=7200)})
-    assert costs.round().set_index("run").hours.to_dict() == {"a": 10, "b": 20}
-    assert "roughly 30 hours" in cost.forecast(costs)
+    monkeypatch.setattr(cost, "H100_FLOPS", 1e10)
+    configs = [tiny("sac", env_steps=3600 * n, replay__capacity=1000, runtime__keep_snapshot=n == 1) for n in (1, 2)]
+    costs = [cost.estimate("run", variant, config) for variant, config in zip("ab", configs)]
+    # The process takes 2 GB, the optimised weights 1.6, activations 0.4 and replay 1; two copies of the weights stay.
+    rows = [line.split() for line in cost.forecast(costs).splitlines()[2:5]]
+    assert [[float(x) for x in row[-6:]] for row in rows] == [
+        pytest.approx(row, rel=0.01, abs=0.03)
+        for row in ([1, 10, 1, 5, 2, 3.4], [1, 20, 2, 5, 2, 0.8], [2, 30, 3, 5, 2, 4.2])
+    ]
+    assert all(text in cost.forecast(costs) for text in ("roughly 30 hours", "5.2 GB more disk", "not been checked"))
+
+
+def listed(config):
+    quick = listed_name(config) in ("dreamer_cdp on crafter", "depre on control", "dreamer_v2 on control")
+    return pytest.param(config, id=listed_name(config), marks=[] if quick else pytest.mark.slow)
+
+
+@pytest.mark.parametrize("config", list(map(listed, paper_configs())))
+def test_the_listed_workloads_are_what_counting_gives(config):
+    """`python -m undistracted.benchmark.workload` lists them again."""
+    assert json.loads(LISTED.read_bytes())[listed_name(config)] == pytest.approx(count(config)._asdict(), rel=0.1)
+
+
+def test_a_changed_model_is_counted_and_not_looked_up():
+    names = {"method": "sac", "task": "cheetah_run", "scale": "paper"}
+    paper, doubled = (workload(compose(names | {"replay.batch_size": rows})) for rows in (32, 64))
+    assert (doubled.flops, doubled.record_bytes) == (2 * paper.flops, 84 * 84 * 3 + 6 * 4 + 4 + 3)
 
 
 def test_the_notebook_runs_the_command(tmp_path):

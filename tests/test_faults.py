@@ -18,7 +18,7 @@ from test_training import assert_same_run, short
 import undistracted
 from undistracted.models import objectives
 from undistracted.schema import UserError, to_dict
-from undistracted.training import device, replay_files
+from undistracted.training import limits, loop, replay_files
 from undistracted.training.loop import train
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -38,7 +38,11 @@ def train_until_killed(config, folder, steps, function, calls):
             if calls < 0:
                 os.kill(os.getpid(), signal.SIGKILL)
 
-    sys.setprofile(count)
+    def counted(*args, run=loop._Run):  # the trial before a run is none of it
+        sys.setprofile(count)
+        return run(*args)
+
+    loop._Run = counted
     train(config, folder, cue_for(config))
 
 
@@ -64,7 +68,7 @@ def test_a_run_killed_at_twenty_random_moments_equals_an_unbroken_one(method, tm
 def test_a_full_disk_at_any_write_of_a_save_loses_nothing(tmp_path, monkeypatch):
     train(short(), tmp_path / "whole", Cue)
     train(short(env_steps=60), tmp_path / "start", Cue)
-    for failing in range(2, 24, 3):  # the logs, journals, state, columns, weights and run.json, in turn
+    for failing in range(0, 25, 3):  # the trial, the logs, journals, state, columns, weights and run.json, in turn
         folder, writes = shutil.copytree(tmp_path / "start", tmp_path / str(failing)), iter(range(99))
 
         def fsync(file, writes=writes, failing=failing):
@@ -114,8 +118,7 @@ def test_what_cannot_fit_is_refused_before_the_first_step(tmp_path, monkeypatch)
 
 def test_replay_on_disk_trains_and_resumes_alike(tmp_path, monkeypatch, capsys):
     train(short(), tmp_path / "whole", Cue)
-    monkeypatch.setattr(device, "check_memory", lambda *args: None)
-    monkeypatch.setattr(device, "free_memory", lambda where: 0)
+    monkeypatch.setenv(limits.MEMORY_SHARE, str(limits.PROCESS_BYTES))
     for steps in (65, 100):
         train(short(env_steps=steps), tmp_path / "parts", Cue)
     assert "(disk)" in capsys.readouterr().out

@@ -7,13 +7,19 @@ import time
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import TINY
 from ruamel.yaml import YAML
+from submitit.core.utils import DelayedSubmission
 from test_training import assert_same_run
 
 from undistracted.cli import main
-from undistracted.pipeline import launch
+from undistracted.compose import compose
+from undistracted.pipeline.jobs import JOB, Job, jobs_of, prepared, status_table
+from undistracted.pipeline.launch import share_out
 from undistracted.pipeline.runs import live_folder, train_stage
+from undistracted.schema import UserError
+from undistracted.training import device, limits
 from undistracted.training.loop import train
 
 ENVIRONMENTS = """
@@ -41,7 +47,7 @@ def study(tmp_path, monkeypatch):
         params["study"]["control"] = grid | {"set": TINY | {"env_steps": 100, "runtime.threads": 1} | settings}
         params["study"]["crafter"]["tasks"] = params["study"]["ablation"]["tasks"] = []
         YAML().dump(params, tmp_path / "params.yaml")
-        return launch.jobs_of(Path("params.yaml"))
+        return jobs_of(Path("params.yaml"))
 
     (tmp_path / "launched.py").write_text(ENVIRONMENTS)
     monkeypatch.chdir(tmp_path)
@@ -72,11 +78,53 @@ def test_budgets_get_folders_of_their_own_and_status_fetches_nothing(tmp_path, m
     params["study"]["videos"]["seed"] = 99
     monkeypatch.chdir(tmp_path)
     YAML().dump(params, tmp_path / "params.yaml")
-    brief, full = launch._prepared(launch.jobs_of(Path("params.yaml"), fetch=False)[:2])
+    brief, full = prepared(jobs_of(Path("params.yaml"), fetch=False)[:2])
     assert live_folder(brief.config).absolute() == brief.folder != full.folder == live_folder(full.config).absolute()
     main(["status"])
     printed = capsys.readouterr().out
     assert (printed.count("not started"), "Videos" in printed) == (11, False)
+
+
+@pytest.mark.parametrize(
+    ("gpus", "free", "workers", "home"),
+    [(4, 18, 4, "disk"), (4, 400, 4, "memory"), (4, 5, 2, "disk"), (0, 18, 1, "disk")],
+)
+def test_memory_is_shared_out_before_anything_starts(gpus, free, workers, home, tmp_path, monkeypatch):
+    """Six paper-size Crafter runs, each with 29 GB of replay."""
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(limits, "free_memory", lambda: free * 10**9)
+    config = compose({"scale": "paper", "runtime.device": "cuda" if gpus else "cpu"})
+    slots = share_out([Job("run", config, tmp_path)] * 6, None)
+    assert [slot.get("CUDA_VISIBLE_DEVICES") for slot in slots] == [str(i) if gpus else None for i in range(workers)]
+    assert sum(int(slot[limits.MEMORY_SHARE]) for slot in slots) <= free * 10**9
+    monkeypatch.setenv(limits.MEMORY_SHARE, slots[0][limits.MEMORY_SHARE])
+    assert device.replay_home(29 * 10**9, torch.device("cpu"), tmp_path)[0] == home
+    if (gpus, free) == (4, 18):  # alone, each would find that 5 GB fit
+        assert device.replay_home(5 * 10**9, torch.device("cpu"), tmp_path)[0] == "disk"
+    if not gpus:
+        with pytest.raises(UserError, match="Lower --jobs"):
+            share_out([Job("run", config, tmp_path)] * 6, 6)
+
+
+@pytest.mark.parametrize(
+    ("limit", "expected"),
+    [("90", 90), ("90:30", 91), ("12:00:00", 720), ("2-0", 2880), ("1-12:30", 2190), ("1-00:00:01", 1441)],
+)
+def test_slurms_own_forms_reach_sbatch_and_the_requeue(limit, expected, study, tmp_path, monkeypatch):
+    for name, text in {"sbatch": 'cp "$1" script; echo Submitted batch job 7', "srun": "", "squeue": ""}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    (job,) = study(["cue"])
+    words = f"time={limit} partition=a,b gres=gpu:1 cpus-per-task=4 nodelist=n[1-3] reservation=x requeue"
+    main(["launch", "--slurm", *words.split()])
+    assert {f"#SBATCH --{word}" for word in [f"time={expected}", *words.split()[1:]]} < set(
+        (tmp_path / "script").read_text().replace("'", "").splitlines()
+    )
+    assert DelayedSubmission.load(job.folder / "slurm/7_submitted.pkl")._timeout_min == expected
+    with pytest.raises(SystemExit, match="should be M, M:S"):
+        main(["launch", "--slurm", "time=12h"])
 
 
 @pytest.mark.slow
@@ -88,17 +136,17 @@ def test_on_slurm_a_warned_job_requeues_and_a_cancelled_one_resumes(study, tmp_p
     def wait_until(state, steps=0):
         deadline = time.monotonic() + 600
         while (now := job.progress())[0] != state or now[1] < steps:
-            assert time.monotonic() < deadline, launch.status_table([job])
+            assert time.monotonic() < deadline, status_table([job])
             time.sleep(0.5)
         return now[1]
 
     main(["launch", "--slurm", "time=30"])
     wait_until("running", 1)
-    number = (job.folder / launch.JOB).read_text()
+    number = (job.folder / JOB).read_text()
     subprocess.run(["scancel", "--signal=USR2", number], check=True)  # what pre-emption and the time limit send
     steps = wait_until("queued")
     main(["launch", "--slurm"])
-    assert (job.folder / launch.JOB).read_text() == number
+    assert (job.folder / JOB).read_text() == number
     subprocess.run(["scontrol", "update", f"job={number}", "StartTime=now"], check=False)
     wait_until("running", steps + 1)
     subprocess.run(["scancel", number], check=True)

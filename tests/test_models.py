@@ -243,7 +243,7 @@ def test_acting_step_by_step_gives_the_states_of_training(actions):
             "is_first": window["is_first"][t],
             "action": window["action"][t - 1],
         }
-        state = agent.policy()._step(state | inputs, noise[t - 1], torch.rand(4, actions.size))
+        state = agent.policy().step(state | inputs, {"latent": noise[t - 1], "action": torch.rand(4, actions.size)})
         assert relative_error(state["deter"], seen.state.deter[t - 1]) < 1e-5
         assert torch.equal(state["stoch"], agent.world.rssm.pack(seen.state)["stoch"][t - 1])
 

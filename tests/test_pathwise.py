@@ -140,8 +140,9 @@ def test_the_squashed_normal_and_its_mode():
     assert torch.allclose(action, normal.icdf(shares).tanh(), atol=1e-5)
     assert relative_error(surprise, -TransformedDistribution(normal, TanhTransform()).log_prob(action).sum()) < 1e-4
     locations = torch.tensor([[0.5], [-0.5]])
-    assert Squashed(locations, torch.zeros(2, 1)).mode(seeded()).abs().min() > 0.999  # tanh of the mean is 0.46
-    assert torch.allclose(Squashed(locations, torch.full((2, 1), -9.0)).mode(seeded()), locations.tanh(), atol=0.01)
+    noise = torch.rand(Squashed.candidates(), 2, 1, generator=seeded())
+    assert Squashed(locations, torch.zeros(2, 1)).mode(noise).abs().min() > 0.999  # tanh of the mean is 0.46
+    assert torch.allclose(Squashed(locations, torch.full((2, 1), -9.0)).mode(noise), locations.tanh(), atol=0.01)
 
 
 def test_behaviour_losses_by_hand(monkeypatch):

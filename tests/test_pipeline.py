@@ -13,6 +13,7 @@ import pytest
 from helpers import TINY, TINY_SAC
 from ruamel.yaml import YAML
 
+from undistracted.envs.videos.samples import source_path
 from undistracted.pipeline.project import init
 from undistracted.schema import UserError
 
@@ -57,10 +58,10 @@ class Project:
         assert (result.returncode == 0) == succeeds, result.stdout + result.stderr
         return result.stdout + result.stderr
 
-    def repro(self, **options):
+    def repro(self, *targets, **options):
         """The stages that ran."""
         YAML().dump(self.params, self.folder / "params.yaml")
-        self.output = self.run("dvc", "repro", **options)
+        self.output = self.run("dvc", "repro", *targets, **options)
         return set(re.findall(r"Running stage '(.*)'", self.output))
 
 
@@ -109,6 +110,38 @@ def test_the_pipeline_builds_everything_and_then_only_what_changed(tmp_path):
     assert "seed 1." in (results / "tables/crafter_runs.md").read_text("utf-8")  # dropped runs are still on disk
 
 
+def test_clips_under_the_home_folder_are_found_watched_and_left_alone(tmp_path, monkeypatch):
+    project = Project(tmp_path / "project")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    project.study["videos"] = {"source": "folder", "train": "~/clips/train", "test": "~/clips/test"}
+    clips = [tmp_path / "clips" / name for name in ("train/a.mp4", "test/b.mp4", "train/c.mp4")]
+    for clip in clips:
+        clip.parent.mkdir(parents=True, exist_ok=True)
+
+    def trained_on():
+        return len(json.loads((project.results / "videos/manifest.json").read_bytes())[0]["train"])
+
+    for clip, name in zip(clips[:2], ("carphone_pristine.mp4", "carphone_distorted.mp4")):
+        shutil.copyfile(source_path(name), clip)
+    assert (project.repro("videos"), trained_on()) == ({"plan", "videos"}, 1)
+    shutil.copyfile(source_path("bikes.mp4"), clips[2])
+    assert (project.repro("videos"), trained_on()) == ({"videos"}, 2)
+    project.study["control"]["seeds"] = [1]  # DVC now removes the plan's outputs, and the links among them
+    assert project.repro("videos") == {"plan"}
+    assert all(clip.exists() for clip in clips)
+
+
+def test_a_wheel_in_a_target_folder_makes_a_project(tmp_path):
+    install = ["pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "--target", tmp_path / "site", ROOT]
+    subprocess.run([sys.executable, "-m", *install], check=True, capture_output=True)
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    subprocess.run([sys.executable, "-m", "undistracted", "init", "project"], cwd=tmp_path, env=environment, check=True)
+    assert str(tmp_path / "site/undistracted") in (tmp_path / "project/dvc.yaml").read_text()
+    init(tmp_path / "from the checkout")
+    made = [{p.relative_to(x) for p in x.rglob("*")} for x in (tmp_path / "project", tmp_path / "from the checkout")]
+    assert made[0] == made[1] > {Path("notebooks/train.ipynb"), Path(".dvc/plots/curves.json")}
+
+
 def test_init_overwrites_nothing(tmp_path):
     (tmp_path / "params.yaml").write_text("mine")
     with pytest.raises(UserError, match="already holds params.yaml"):
@@ -119,7 +152,8 @@ def test_init_overwrites_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("code", "status", "message"),
     [
-        ("os.kill(os.getpid(), 9)", 1, "the kernel of stage.ipynb died"),
+        ("os.kill(os.getpid(), 9)", 1, "stage.ipynb was killed by SIGKILL (most often for lack of memory)"),
+        ("os.kill(os.getpid(), 11)", 1, "stage.ipynb was killed by SIGSEGV (`undistracted doctor`"),
         ("raise UserError('put this right')", 1, "error: put this right\n"),
         ("1 / 0", 1, "ZeroDivisionError"),
         ("signal.signal(15, lambda *_: print('saved')); os.kill(os.getppid(), 15); signal.pause()", 130, "saved"),
@@ -130,5 +164,7 @@ def test_a_stage_that_ends_early_says_why(code, status, message, tmp_path):
     notebook.cells = [nbformat.v4.new_code_cell(f"import os, signal\nfrom undistracted.schema import *\n{code}")]
     nbformat.write(notebook, tmp_path / "stage.ipynb")
     command = [sys.executable, "-m", "undistracted", "notebook", "stage.ipynb", "out.ipynb"]
-    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    (deep := tmp_path / ("x" * 90)).mkdir()  # too long a TMPDIR for a socket's path
+    environment = os.environ | {"TMPDIR": str(deep)}
+    result = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300)
     assert (result.returncode, message in result.stdout + result.stderr) == (status, True), result.stderr

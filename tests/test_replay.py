@@ -85,4 +85,4 @@ def test_replay_goes_to_disk_when_memory_is_short(tmp_path):
 def test_the_papers_schedule_of_updates():
     with torch.device("meta"):
         agent = Dreamer(compose({"scale": "paper"}), DISCRETE)
-    assert [agent.updates_due(n, n) for n in (1087, 1088, 1119, 1120, 10**6)] == [0, 1, 1, 2, 31_217]
+    assert [agent.updates_due(agent.config, n, n) for n in (1087, 1088, 1119, 1120, 10**6)] == [0, 1, 1, 2, 31_217]

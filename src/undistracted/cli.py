@@ -1,6 +1,7 @@
 """The `undistracted` command. Each subcommand imports only what it needs."""
 
 import argparse
+import csv
 import json
 import sys
 from pathlib import Path
@@ -34,12 +35,14 @@ def _bench(args: argparse.Namespace) -> None:
 
 
 def _plan(args: argparse.Namespace) -> None:
-    from undistracted.benchmark.cost import estimate, forecast
+    from undistracted.benchmark.cost import Cost, estimate, forecast
     from undistracted.pipeline.plan import write_plan
 
     folder, runs = write_plan(args.params, args.results)
-    costs = estimate(runs)
-    costs.to_csv(folder / "costs.csv", index=False, float_format="%.3g")
+    costs = [estimate(name, run.variant, run.config) for name, run in runs.items()]
+    with (folder / "costs.csv").open("w", newline="") as file:
+        rows = ([f"{x:.3g}" if isinstance(x, float) else x for x in cost] for cost in costs)
+        csv.writer(file).writerows([Cost._fields, *rows])
     print(f"{forecast(costs)}\nEach run's estimate is in {folder / 'costs.csv'}.")
 
 
@@ -50,23 +53,33 @@ def _gather(args: argparse.Namespace) -> None:
 
 
 def _launch(args: argparse.Namespace) -> None:
-    from undistracted.compose import parse_overrides
-    from undistracted.pipeline import launch
+    from undistracted.pipeline.jobs import jobs_of, status_table
 
-    jobs = launch.jobs_of(args.params)
+    jobs = jobs_of(args.params)
     if args.slurm is None:
-        launch.launch_here(jobs, args.jobs)
+        from undistracted.pipeline.launch import launch_here
+
+        launch_here(jobs, args.jobs)
     else:
-        launch.launch_on_slurm(jobs, parse_overrides(args.slurm))
-    print(launch.status_table(jobs))
+        from undistracted.pipeline.slurm import launch_on_slurm
+
+        launch_on_slurm(jobs, args.slurm)
+    print(status_table(jobs))
     if failed := [job.name for job in jobs if job.progress()[0] == "failed"]:
         raise UserError(f"{', '.join(failed)} failed. The same command tries again.")
 
 
 def _status(args: argparse.Namespace) -> None:
-    from undistracted.pipeline import launch
+    from undistracted.pipeline.jobs import jobs_of, status_table
 
-    print(launch.status_table(launch.jobs_of(args.params, fetch=False)))
+    print(status_table(jobs_of(args.params, fetch=False)))
+
+
+def _doctor(args: argparse.Namespace) -> None:
+    from undistracted.doctor import examine
+
+    if not examine():
+        sys.exit(1)
 
 
 def _init(args: argparse.Namespace) -> None:
@@ -105,6 +118,7 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(function=function)
         return sub
 
+    command(_doctor, "Check this machine by using each part that a run needs, and say how to mend what fails.")
     sub = command(_train, "Train one run. The same command again resumes it.")
     sub.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="method, task, scale, seed, out, ...")
     sub = command(_score, "The Crafter score of any implementation's logs.")

@@ -2,14 +2,14 @@
 
 import dataclasses
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, reduce
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import hydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from undistracted.config import LEARNER_KEYS, Config, Videos, reads
@@ -22,11 +22,12 @@ GROUPS = {"method": "dreamer_cdp", "task": "crafter", "scale": "quick", "size": 
 AS_TYPED = ("out", "videos.train", "videos.test", "videos.url")  # Hydra's grammar has no room for brackets or accents
 
 
+@cache
 def choices(group: str) -> list[str]:
     """The names that `group=` accepts."""
     if group == "task":
         return list(TASKS)
-    return sorted(path.stem for path in (CONF / group).iterdir() if not path.name.startswith((".", "_")))
+    return sorted({name.split("/")[1] for name in _presets() if name.startswith(f"{group}/")})
 
 
 def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
@@ -59,13 +60,14 @@ def compose(settings: dict[str, Any]) -> Config:
         elif name not in choices(group) and (group, name) != ("size", None):
             raise UserError(unknown(group, name, choices(group)))
     tree = _groups(**chosen, background=str(settings.get("background", "standard")))
-    try:
-        for key, value in settings.items():
-            literal = key in AS_TYPED and isinstance(value, str)
-            OmegaConf.update(tree, key, value.replace("${", r"\${") if literal else value, force_add=True)
-        values: Any = OmegaConf.to_container(tree, resolve=True)
-    except OmegaConfBaseException as error:
-        raise UserError(str(error)) from None
+    literal = {key: value for key, value in settings.items() if key in AS_TYPED}
+    values: Any = _with(tree, {key: value for key, value in settings.items() if key not in literal})
+    if "${" in repr(values):  # OmegaConf takes ten times as long as all the rest
+        try:
+            values = OmegaConf.to_container(OmegaConf.create(values), resolve=True)
+        except OmegaConfBaseException as error:
+            raise UserError(str(error)) from None
+    values = _with(values, literal)
     if isinstance(values.get("objectives"), dict):  # null takes an objective out
         values["objectives"] = {k: v for k, v in values["objectives"].items() if v is not None}
     config = parse(Config, values)
@@ -82,26 +84,46 @@ def compose(settings: dict[str, Any]) -> Config:
 
 
 @cache
-def _hydra(*overrides: str) -> dict[str, Any]:
+def _presets() -> dict[str, Any]:
+    """Every file of conf/, by its path. Hydra composes them all at once, since a call costs as much as many files."""
+    files = (path.relative_to(CONF).with_suffix("").as_posix() for path in sorted(CONF.rglob("[!._]*.yaml")))
+    names = {f"preset_{i}": name for i, name in enumerate(files)}
+    overrides = ["+{0}@{key}={2}".format(*name.rpartition("/"), key=key) for key, name in names.items()]
     with hydra.initialize_config_dir(str(CONF), version_base="1.3"):
-        return cast(dict[str, Any], OmegaConf.to_container(hydra.compose("config", list(overrides))))
+        tree: Any = OmegaConf.to_container(hydra.compose(None, overrides))
+    return {name: tree[key] for key, name in names.items()}
 
 
 def method_settings(method: str) -> dict[str, Any]:
     """What a method's own file sets."""
-    return _hydra(f"method={method}")
+    return _presets()[f"method/{method}"]
 
 
-def _groups(method: str, task: str, scale: str, size: str | None, background: str) -> DictConfig:
+def _merged(first: Any, second: Any) -> Any:
+    if not (isinstance(first, dict) and isinstance(second, dict)):
+        return second
+    return first | {key: _merged(first.get(key), value) for key, value in second.items()}
+
+
+def _with(tree: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    for key, value in settings.items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        tree = _merged(tree, value)
+    return tree
+
+
+def _groups(method: str, task: str, scale: str, size: str | None, background: str) -> dict[str, Any]:
+    """The task's own settings, the scale's, the size's and the method's, and then four blocks from any of those."""
     # A scale means different settings to each suite of tasks and each learner. On Crafter, Config refuses the others.
     learner, suite = method_settings(method)["learner"], "crafter" if task == "crafter" else "control"
     if size and learner in ("pathwise", "sac"):
         section = LEARNER_KEYS[learner][0]
         raise UserError(f"size chooses a Dreamer network, and {method} has none; set the keys under {section}")
     preset = "dreamer" if suite == "crafter" else "sac" if learner == "random" else learner
-    groups = dict(_hydra(f"method={method}", f"scale={scale}/{suite}_{preset}", *([f"size={size}"] if size else [])))
-    own = {"image_size": find_task(task).image_size, "action_repeat": find_task(task).action_repeat}
+    own = {"env": {"image_size": find_task(task).image_size, "action_repeat": find_task(task).action_repeat}}
+    files = (f"scale/{scale}/{suite}_{preset}", *([f"size/{size}"] if size else []), f"method/{method}")
+    groups = reduce(_merged, (_presets()[name] for name in files), own)
     later = [groups.pop("by_background", {}).get(background, {}), groups.pop("over_methods", {})]
     later += [groups.pop("by_task", {}).get(task, {}), groups.pop("by_method", {}).get(method, {})]
-    names = {"method": method, "task": task, "scale": scale}
-    return cast(DictConfig, OmegaConf.merge({"env": own}, groups, *later, names))
+    return reduce(_merged, later, groups) | {"method": method, "task": task, "scale": scale}

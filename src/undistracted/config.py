@@ -17,6 +17,7 @@ class Env(Section):
     image_size: Annotated[int, Field(ge=16, le=512)] = 64
     action_repeat: Count = 1  # environment steps per decision
     effects: bool = True  # shadows, reflections and sky, which are most of the cost of rendering on a CPU
+    meshes: Literal["stock", "coarse"] = "stock"  # coarse: fewer polygons, and the body's mask from the same pass
     random_scope: Literal["clip", "pool"] = "clip"  # where the random background draws its frames from
 
 
@@ -70,7 +71,8 @@ class Network(Section):
     units: Count = 1024  # width of the heads
     blocks: Count = 8  # blocks of the block-diagonal layers
     unimix: Annotated[float, Field(gt=0, le=1)] = 0.01  # share of the uniform distribution in z's
-    vision: Literal["full", "light"] = "full"  # light: three strided stages, for small machines
+    vision: Literal["full", "light", "tiles"] = "full"  # light: three strided stages; tiles: Crafter's, one by one
+    reward_from: Literal["state", "deter"] = "state"  # the reward head reads h and z, or h alone
     posterior_norm: Literal["rms", "batch"] = "rms"
 
     def __post_init__(self) -> None:
@@ -329,6 +331,15 @@ class Config(Section):
         return re.sub(r"[^\w-]", "_", f"{self.task}-{self.background}-{self.method}-{self.scale}-{self.seed}")
 
     @property
+    def decisions(self) -> int:
+        return self.env_steps // self.env.action_repeat
+
+    @property
+    def expected_records(self) -> int:
+        """In replay at the end. Each episode adds one for its first frame; replay grows if those are more than 2%."""
+        return 1 if self.learner == "random" else min(self.replay.capacity, int(1.02 * self.decisions) + self.env.count)
+
+    @property
     def task_module(self) -> str:
         """The module that a Gymnasium id asks to import, if any."""
         return self.task.rpartition(":")[0]
@@ -361,6 +372,8 @@ class Config(Section):
         replay = self.replay
         if self.env.image_size % 16:
             raise ValueError("env.image_size must be a multiple of 16 for Dreamer")
+        if self.network.vision == "tiles" and self.task != "crafter":
+            raise ValueError("network.vision=tiles follows Crafter's grid, and fits no other task")
         if replay.batch_length < 2 or self.behavior.start_steps == 1:
             raise ValueError("replay.batch_length and behavior.start_steps must cover at least 2 steps")
         if max(self.behavior.start_steps, self.viewer_steps) > replay.batch_length:

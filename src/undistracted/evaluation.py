@@ -1,7 +1,7 @@
-"""A trained agent, loaded on the CPU to play and to show what it sees."""
+"""A trained agent, loaded to play and to show what it sees."""
 
 import sys
-from contextlib import closing, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,16 @@ from safetensors.torch import load_file
 
 from undistracted import agents
 from undistracted.agents.base import Agent, Named, Policy
+from undistracted.config import Runtime
+from undistracted.console import say
 from undistracted.envs import env_of, splits
 from undistracted.envs.tasks import find_task
 from undistracted.models.distributions import ActionSpace
 from undistracted.probes import probe
 from undistracted.records import WEIGHTS, Records, write_json
 from undistracted.schema import UserError
-from undistracted.training.playing import Episode, play
+from undistracted.training import device
+from undistracted.training.playing import Episode, Player, play, width_for
 from undistracted.training.seeds import derive
 
 DIAGNOSED = 8  # episodes, which on the control tasks hold 1,000 frames or more
@@ -41,6 +44,10 @@ class Run(Records):
 
     @cached_property
     def agent(self) -> Agent:
+        """In float32 on the CPU."""
+        return self._load_agent()
+
+    def _load_agent(self) -> Agent:
         agent = agents.build(self.config, ActionSpace(**self.info["actions"]))
         try:
             agent.load_state_dict(load_file(self.folder / WEIGHTS))
@@ -58,6 +65,23 @@ class Run(Records):
         """One episode, with random streams and by default clips that training never used."""
         with self.make_env() if env is None else nullcontext(env) as env:
             return play(self.agent.policy(greedy=True), env, derive(seed, "evaluation"))
+
+    def play_many(self, episodes: int, split: str = "test", kept: int = 0) -> list[Episode]:
+        """Those of seeds 0, 1, ..., side by side, in the run's precision and on its kind of device if that is here.
+
+        Only the first `kept` hold their records.
+        """
+        runtime = self.config.runtime
+        where = runtime.device.partition(":")[0] if torch.cuda.device_count() else "cpu"
+        here = Runtime(device=where, precision=runtime.precision)
+        hardware, agent = device.set_up(here, updates=0), self._load_agent()
+        agent.to(hardware.device).compute_in(hardware.dtype)
+        graphs = hardware.device.type == "cuda" and runtime.cuda_graphs
+        device.render_beside(self.config, hardware.device)
+        with ExitStack() as stack:
+            envs = [stack.enter_context(self.make_env(split)) for _ in range(width_for(episodes))]
+            player = Player(agent.policy(greedy=True), envs, hardware.device, graphs)
+            return player.play([derive(seed, "evaluation") for seed in range(episodes)], kept)
 
     @torch.no_grad()
     def reconstruct(self, episode: Episode) -> dict[str, np.ndarray]:
@@ -99,18 +123,13 @@ def load_run(folder: Path | str) -> Run:
 def evaluate(run: Run, folder: Path, episodes: int) -> None:
     """Write the final policy's returns to evaluation.json, and frames with decodings to pictures.npz."""
     folder.mkdir(parents=True, exist_ok=True)
-    returns, kept = {split: list[float]() for split in splits(run.config)}, list[Episode]()
-    for split in returns:
-        with run.make_env(split) as env:
-            for seed in range(episodes):
-                episode = run.play(seed, env)
-                returns[split].append(episode.stats["reward"])
-                if split == "test" and seed < DIAGNOSED:
-                    kept.append(episode)
-            if split == "test":  # random play, so that every method is shown the same frames
-                shown = play(Policy(run.agent.actions), env, derive(0, "pictures"))
-        print(f"final policy, {split}: mean return {np.mean(returns[split]):.2f} over {episodes} episodes")
-    diagnostics = run.diagnose(kept) | run.probe(segments=min(48, 4 * episodes))
+    played = {split: run.play_many(episodes, split, DIAGNOSED * (split == "test")) for split in splits(run.config)}
+    returns = {split: [episode.stats["reward"] for episode in own] for split, own in played.items()}
+    for split, own in returns.items():
+        say(f"final policy, {split}: mean return {np.mean(own):.2f} over {episodes} episodes")
+    with run.make_env() as env:  # random play, so that every method is shown the same frames
+        shown = play(Policy(run.agent.actions), env, derive(0, "pictures"))
+    diagnostics = run.diagnose(played["test"][:DIAGNOSED]) | run.probe(segments=min(48, 4 * episodes))
     write_json(folder / "evaluation.json", {"returns": returns, "diagnostics": diagnostics})
     np.savez_compressed(folder / "pictures.npz", **_pictures(run, shown))
 

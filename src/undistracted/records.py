@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,10 @@ from undistracted.schema import UserError, parse, to_dict
 FORMAT = 1
 CONFIG, INFO, STATS, METRICS = "config.yaml", "run.json", "stats.jsonl", "metrics.jsonl"
 EVALUATIONS, WEIGHTS, SNAPSHOT = "evaluations.jsonl", "weights.safetensors", "snapshot/state.zip"
+LOCK = ".lock"  # held while a process trains
 LOGS = (STATS, METRICS, EVALUATIONS)
 # Settings of objectives that a stored config may lack, and the values that such a run trained with.
-IMPLIED: dict[str, dict[str, Any]] = {"depre": {"negatives": "batch", "ltc_posterior": 0.0}}
+IMPLIED: dict[str, dict[str, Any]] = {"cdp": {"units": 0}, "depre": {"negatives": "batch", "ltc_posterior": 0.0}}
 
 
 @contextmanager
@@ -42,14 +43,24 @@ def write_json(path: Path, values: Any) -> None:
         partial.write_text(json.dumps(values, indent=2) + "\n")
 
 
+def config_text(config: Config) -> str:
+    return "".join(_yaml_entry(key, json.dumps(value)) for key, value in to_dict(config).items())
+
+
+@cache
+def _yaml_entry(key: str, value: str) -> str:
+    """PyYAML is slow, and the runs of a study share most of their sections."""
+    return yaml.safe_dump({key: json.loads(value)}, sort_keys=False)
+
+
 def write_config(path: Path, config: Config) -> None:
     with replacing(path) as partial:
-        partial.write_text(yaml.safe_dump(to_dict(config), sort_keys=False))
+        partial.write_text(config_text(config))
 
 
 def read_config(path: Path) -> Config:
     try:
-        config = parse(Config, yaml.safe_load(path.read_bytes()))
+        config = parse(Config, yaml.load(path.read_bytes(), yaml.CSafeLoader))
     except (yaml.YAMLError, UserError) as error:
         raise UserError(f"{path}: {error}") from None
     for name, values in config.objectives.items():

@@ -3,7 +3,8 @@
 import dataclasses
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeVar, dataclass_transform
+from functools import cache
+from typing import Annotated, Any, TypeVar, cast, dataclass_transform
 
 import pydantic
 from pydantic import Field
@@ -50,10 +51,15 @@ class Section:
         return values
 
 
+@cache
+def _adapter(section: Any) -> pydantic.TypeAdapter:
+    return pydantic.TypeAdapter(section)
+
+
 def parse(section: type[T], values: Any, where: str = "") -> T:
     """Check plain data against a section. `where` is the section's key, for messages."""
     try:
-        return pydantic.TypeAdapter(section).validate_python(values)
+        return _adapter(cast(Any, section)).validate_python(values)
     except pydantic.ValidationError as error:
         raise UserError("\n".join(_explain(e, where) for e in error.errors())) from None
 
@@ -72,7 +78,7 @@ def _explain(error: Any, where: str) -> str:
 
 
 def to_dict(section: Section) -> dict[str, Any]:
-    return dataclasses.asdict(section)  # type: ignore[call-overload]
+    return _adapter(cast(Any, type(section))).dump_python(section)
 
 
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -17,3 +17,7 @@ def build(config: Config, actions: ActionSpace, seed: int = 0) -> Agent:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         return LEARNERS[config.learner](config, actions).eval()
+
+
+def planned_updates(config: Config) -> int:
+    return LEARNERS[config.learner].updates_due(config, config.decisions, config.decisions)

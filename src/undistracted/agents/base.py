@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from undistracted.config import Config
 from undistracted.models.distributions import ActionSpace, draw
+from undistracted.models.layers import lower_precision
 from undistracted.models.optimizer import Mastered
 from undistracted.models.world_model import Named
 
@@ -44,10 +45,17 @@ class Policy(nn.Module):
         """What the actor reads of a state."""
         raise NotImplementedError
 
-    def forward(self, inputs: Named, generator: torch.Generator) -> Named:
+    def noise(self, count: int, generator: torch.Generator) -> Named:
+        """All the randomness of one step, with a row for each environment."""
+        return {"uniform": torch.rand(count, self.actions.size, generator=generator, device=generator.device)}
+
+    def step(self, inputs: Named, noise: Named) -> Named:
         """The next state, from the last one together with a record's `image` and `is_first`."""
-        noise = torch.rand(inputs["action"].shape, generator=generator, device=generator.device)
-        return {"action": draw(torch.ones_like(noise), noise) if self.actions.discrete else 2 * noise - 1}
+        uniform = noise["uniform"]
+        return {"action": draw(torch.ones_like(uniform), uniform) if self.actions.discrete else 2 * uniform - 1}
+
+    def forward(self, inputs: Named, generator: torch.Generator) -> Named:
+        return self.step(inputs, self.noise(len(inputs["action"]), generator))
 
 
 class Agent(nn.Module):
@@ -64,7 +72,8 @@ class Agent(nn.Module):
         """A policy that shares this agent's weights. A greedy one takes the mean of continuous actions."""
         raise NotImplementedError
 
-    def updates_due(self, records: int, decisions: int) -> int:
+    @staticmethod
+    def updates_due(config: Config, records: int, decisions: int) -> int:
         """How many updates should have happened by now. Records are decisions and episodes' first frames."""
         return 0
 
@@ -78,6 +87,15 @@ class Agent(nn.Module):
 
     def prepare(self, device: torch.device, dtype: torch.dtype) -> None:
         """Get ready to learn: move to the device, make optimisers, and lower the precision."""
+        self.to(device)
+        self.make_optimizers()
+        self.compute_in(dtype)
+
+    def make_optimizers(self) -> None:
+        """While the weights are still float32."""
+
+    def compute_in(self, dtype: torch.dtype) -> None:
+        lower_precision(self, dtype)
 
     def update(self, window: Named, generator: torch.Generator, phase: int = 0) -> Update:
         """Learn from records in the shape of `windows`. Shapes are fixed, and nothing visits the host."""

@@ -12,11 +12,10 @@ from undistracted.models import objectives
 from undistracted.models.behavior import Behavior
 from undistracted.models.distributions import ActionSpace
 from undistracted.models.fusion import fused
-from undistracted.models.layers import lower_precision
 from undistracted.models.objectives.reconstruction import reconstruction_loss
 from undistracted.models.optimizer import LaProp, descend
 from undistracted.models.rssm import State
-from undistracted.models.vision import Decoder
+from undistracted.models.vision import AnyDecoder, make_decoder
 from undistracted.models.world_model import Filtered, WorldModel
 from undistracted.schema import to_dict
 
@@ -39,19 +38,19 @@ class DreamerPolicy(Policy):
     def latent(self, state: Named) -> Tensor:
         return self.rssm.unpack(state["deter"], state["stoch"]).features()
 
-    def forward(self, inputs: Named, generator: torch.Generator) -> Named:
-        count = len(inputs["action"])
-        noise = [
-            torch.rand(count, *shape, generator=generator, device=generator.device)
-            for shape in (self.rssm.shape, (self.actions.size,))
-        ]
-        return self._step(inputs, noise[0], noise[1].fill_(0.5) if self.greedy else noise[1])
+    def noise(self, count: int, generator: torch.Generator) -> Named:
+        latent = torch.rand(count, *self.rssm.shape, generator=generator, device=generator.device)
+        action = super().noise(count, generator)["uniform"]
+        return {"latent": latent, "action": action.fill_(0.5) if self.greedy else action}
+
+    def step(self, inputs: Named, noise: Named) -> Named:
+        return self._step(inputs, self.encoder(inputs["image"]), noise["latent"], noise["action"])
 
     @fused
-    def _step(self, inputs: Named, latent_noise: Tensor, action_noise: Tensor) -> Named:
+    def _step(self, inputs: Named, embed: Tensor, latent_noise: Tensor, action_noise: Tensor) -> Named:
         rssm, is_first = self.rssm, inputs["is_first"]
         last = rssm.unpack(inputs["deter"], inputs["stoch"])
-        action, embed = rssm.embed_action(inputs["action"], is_first), self.encoder(inputs["image"])
+        action = rssm.embed_action(inputs["action"], is_first)
         state = State(*rssm.observe_step(last, action, embed, is_first, latent_noise)[0])
         return rssm.pack(state) | {"action": self.actor(state.features()).sample(action_noise)}
 
@@ -66,21 +65,22 @@ class Dreamer(Agent):
             self.objectives[name] = objectives.find(name)(objectives.settings(name, values), self.world)
         # Built last, so that it leaves every other weight as it would have been.
         wanted = config.viewer_steps and self._decoder() is None
-        self.viewer = Decoder(config.network, config.env.image_size) if wanted else None
+        self.viewer = make_decoder(config.network, config.env.image_size) if wanted else None
         self.optimizers = nn.ModuleDict()
 
     def _objectives(self) -> list[objectives.Objective]:
         return cast(list[objectives.Objective], list(self.objectives.values()))
 
-    def _decoder(self) -> Decoder | None:
-        return next((module for module in self.modules() if isinstance(module, Decoder)), None)
+    def _decoder(self) -> AnyDecoder | None:
+        return next((module for module in self.modules() if isinstance(module, AnyDecoder)), None)
 
     def policy(self, greedy: bool = False) -> Policy:
         return DreamerPolicy(self.world, self.behavior, greedy)
 
-    def updates_due(self, records: int, decisions: int) -> int:
+    @staticmethod
+    def updates_due(config: Config, records: int, decisions: int) -> int:
         """The first comes when replay holds a batch of steps."""
-        replay, streams = self.config.replay, self.config.env.count
+        replay, streams = config.replay, config.env.count
         steps = replay.batch_size * replay.batch_length
         first = (math.ceil(steps / streams) + replay.batch_length) * streams
         return 0 if records < first else 1 + int((records - first) * replay.train_ratio / steps)
@@ -135,8 +135,7 @@ class Dreamer(Agent):
                 torch.stack(torch.broadcast_tensors(*surprise)).sum(0),
             )
 
-    def prepare(self, device: torch.device, dtype: torch.dtype) -> None:
-        self.to(device)
+    def make_optimizers(self) -> None:
         rate_of: dict[nn.Module, str] = {
             self: "heads",  # unless a later entry claims the weight
             self.world.encoder: "encoder",
@@ -148,7 +147,6 @@ class Dreamer(Agent):
         for name, rate in to_dict(self.config.optimizer.rates).items():
             weights = [weight for weight, group in groups.items() if group == name]
             self.optimizers[name] = LaProp(weights, rate, self.config.optimizer)
-        lower_precision(self, dtype)
 
     def _filter(self, episode: Named, generator: torch.Generator) -> State:
         start = self.policy().initial(1)

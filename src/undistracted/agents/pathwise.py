@@ -9,7 +9,6 @@ from undistracted.agents.base import Agent, Named, Policy, Update, Windows
 from undistracted.config import Config
 from undistracted.models.distributions import ActionSpace
 from undistracted.models.fusion import fused
-from undistracted.models.layers import lower_precision
 from undistracted.models.optimizer import ClippedAdam, descend
 from undistracted.models.pathwise.behavior import Behavior
 from undistracted.models.pathwise.denoised_mdp import DenoisedMDP
@@ -50,15 +49,24 @@ class PathwisePolicy(Policy):
         keep, embed = ~inputs["is_first"][:, None], self.encoder(centred(inputs["image"]))
         return self.filter.observe_step((inputs["state"] * keep,), inputs["action"] * keep, embed, noise)[0][0]
 
-    def forward(self, inputs: Named, generator: torch.Generator) -> Named:
-        shape, where = inputs["action"].shape, generator.device
-        state = {"state": self._filter(inputs, self.filter.noise(shape[:1], generator))}
+    def noise(self, count: int, generator: torch.Generator) -> Named:
+        noise, shape = {"latent": self.filter.noise((count,), generator)}, (count, self.actions.size)
+        if self.greedy:
+            candidates = torch.rand(
+                self.actor.family.candidates(), *shape, generator=generator, device=generator.device
+            )
+            return noise | {"candidates": candidates.transpose(0, 1)}
+        draws = {"action": torch.rand, "exploration": torch.randn}
+        noise |= {key: draw(shape, generator=generator, device=generator.device) for key, draw in draws.items()}
+        return noise | super().noise(count, generator)
+
+    def step(self, inputs: Named, noise: Named) -> Named:
+        state = {"state": self._filter(inputs, noise["latent"])}
         distribution = self.actor(self.latent(state))
         if self.greedy:
-            return state | {"action": distribution.mode(generator)}
-        action, _ = distribution.sample(torch.rand(shape, generator=generator, device=where))
-        action = (action + self.exploration * torch.randn(shape, generator=generator, device=where)).clamp(-1, 1)
-        return state | {"action": torch.where(self.updates > 0, action, super().forward(inputs, generator)["action"])}
+            return state | {"action": distribution.mode(noise["candidates"].transpose(0, 1))}
+        action = (distribution.sample(noise["action"])[0] + self.exploration * noise["exploration"]).clamp(-1, 1)
+        return state | {"action": torch.where(self.updates > 0, action, super().step(inputs, noise)["action"])}
 
 
 class Pathwise(Agent):
@@ -77,9 +85,10 @@ class Pathwise(Agent):
     def policy(self, greedy: bool = False) -> Policy:
         return PathwisePolicy(self, greedy)
 
-    def updates_due(self, records: int, decisions: int) -> int:
-        later = decisions * self.config.env.action_repeat - self.settings.random_steps
-        return 0 if later < 0 else self.settings.first_updates + int(later * self.settings.updates_per_step)
+    @staticmethod
+    def updates_due(config: Config, records: int, decisions: int) -> int:
+        later = decisions * config.env.action_repeat - config.pathwise.random_steps
+        return 0 if later < 0 else config.pathwise.first_updates + int(later * config.pathwise.updates_per_step)
 
     def phase(self, updates: int) -> int:
         return MODEL_ONLY if self.settings.model_first and updates < self.settings.first_updates else 0
@@ -113,15 +122,13 @@ class Pathwise(Agent):
             self.behavior.refresh(world.updates)
         return Update(metrics, {}, metrics["loss/reward"])
 
-    def prepare(self, device: torch.device, dtype: torch.dtype) -> None:
-        self.to(device)
+    def make_optimizers(self) -> None:
         settings = self.settings
         groups = {name: (modules, settings.model_rate) for name, modules in self.world.groups().items()}
         groups |= {"actor": ([self.behavior.actor], settings.actor_rate)}
         groups |= {"critic": ([self.behavior.critic], settings.critic_rate)}
         for name, (modules, rate) in groups.items():
             self.optimizers[name] = ClippedAdam([w for x in modules for w in x.parameters()], rate, settings)
-        lower_precision(self, dtype)
 
     def _pictures(self, episode: Named, frames: int, generator: torch.Generator) -> Named:
         batch = self.batch({key: torch.cat([x[:1], x]) for key, x in episode.items()})

@@ -57,15 +57,22 @@ class SACPolicy(Policy):
     def latent(self, state: Named) -> Tensor:
         return self.actor.head(self.trunk(state["stack"])).mean
 
-    def forward(self, inputs: Named, generator: torch.Generator) -> Named:
+    def noise(self, count: int, generator: torch.Generator) -> Named:
+        settings = self.settings
+        widths = {} if self.greedy else {"action": self.actions.size}
+        widths |= {"latent": settings.latent} if settings.stochastic and settings.latent_noise else {}
+        noise = {key: torch.randn(count, n, generator=generator, device=generator.device) for key, n in widths.items()}
+        return noise if self.greedy else noise | super().noise(count, generator)
+
+    def step(self, inputs: Named, noise: Named) -> Named:
         image, is_first = inputs["image"], inputs["is_first"][:, None, None, None]
         following = torch.cat([inputs["stack"][..., 3:], image], -1)
         stack = torch.where(is_first, image.tile(self.settings.frames), following)
+        posterior = self.actor.head(self.trunk(stack))
+        latent = posterior.shifted(noise["latent"]) if "latent" in noise else posterior.mean
         if self.greedy:
-            latent = _latent(self.settings, self.actor.head(self.trunk(stack)), generator)
             return {"stack": stack, "action": self.actor(latent, torch.zeros_like(inputs["action"]))[0]}
-        action, _ = _act(self.actor, self.settings, self.trunk(stack), generator)
-        uniform = super().forward(inputs, generator)["action"]
+        action, uniform = self.actor(latent, noise["action"])[0], super().step(inputs, noise)["action"]
         return {"stack": stack, "action": torch.where(self.trained, action, uniform)}
 
 
@@ -101,8 +108,9 @@ class SAC(Agent):
     def policy(self, greedy: bool = False) -> Policy:
         return SACPolicy(self, greedy)
 
-    def updates_due(self, records: int, decisions: int) -> int:
-        settings = self.settings
+    @staticmethod
+    def updates_due(config: Config, records: int, decisions: int) -> int:
+        settings = config.sac
         counted = decisions if settings.catch_up else decisions - settings.random_decisions
         return int(counted * settings.updates_per_decision) if decisions >= settings.random_decisions else 0
 
@@ -181,8 +189,7 @@ class SAC(Agent):
         metrics |= {"loss/critic": loss, "temperature": self.log_temperature.exp()}
         return Update({name: value.detach() for name, value in metrics.items()}, {}, loss.detach())
 
-    def prepare(self, device: torch.device, dtype: torch.dtype) -> None:
-        self.to(device)
+    def make_optimizers(self) -> None:
         settings, encoder = self.settings, list(self.encoder.parameters())
         self.optimizers["critic"] = Adam([*encoder, *self.critic.parameters()], settings.rate)
         self.optimizers["actor"] = Adam(self.actor.parameters(), settings.rate)
@@ -195,6 +202,8 @@ class SAC(Agent):
             for i, (decay, rate) in enumerate(sorted(set(kinds.values()))):
                 weights = [weight for weight in kinds if kinds[weight] == (decay, rate)]
                 self.optimizers[f"auxiliary_{i}"] = Adam(weights, rate, decay=decay)
+
+    def compute_in(self, dtype: torch.dtype) -> None:
         for module in self.modules():
             if isinstance(module, Wide):
                 module.dtype = dtype

@@ -4,16 +4,15 @@ from pathlib import Path
 from typing import TypeAlias
 
 import jinja2
-import kaleido
 import pandas as pd
 import plotly.graph_objects as go
 import plotly.io as pio
-from kaleido.errors import ChromeNotFoundError
 from plotly.offline import get_plotlyjs
 from plotly.subplots import make_subplots
 
 from undistracted.analysis.depre import fullest_task, progress_of, scene_title
 from undistracted.analysis.explorer import add_returns
+from undistracted.analysis.images import save_images
 from undistracted.analysis.plots import add_curve
 from undistracted.analysis.statistics import interval
 from undistracted.analysis.study import Study, StudyRun
@@ -92,20 +91,8 @@ def save(study: Study, items: dict[str, Item]) -> None:
             item.write(study.folder / "tables" / name)
         else:
             item.write_html(study.folder / "figures" / f"{name}.html", include_plotlyjs="directory", div_id=name)
-    _save_images(figures, study.folder / "figures")
-
-
-def _save_images(figures: dict[str, go.Figure], folder: Path) -> None:
-    jobs = [
-        {"fig": figure, "path": folder / f"{name}.{form}", "opts": {"format": form, "scale": scale}}
-        for name, figure in figures.items()
-        for form, scale in (("png", 2), ("pdf", 1))
-    ]
-    try:
-        # Without MathJax, which would be fetched from the network.
-        kaleido.write_fig_from_object_sync(jobs, kopts={"mathjax": False}, cancel_on_error=True)
-    except ChromeNotFoundError:
-        print("No Chrome or Chromium found, so figures are saved as HTML only, not PNG and PDF.")
+    if fault := save_images(figures, study.folder / "figures"):
+        print(f"Figures are saved as HTML only, not PNG and PDF: {fault}")
 
 
 def write_page(study: Study, sections: dict[str, dict[str, Item]]) -> Path:

@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -22,3 +23,11 @@ def median_seconds(function: Callable[[], Any], budget: float) -> float:
     while len(times) < 5 or sum(times) < budget:
         times.append(timed(function))
     return statistics.median(times)
+
+
+@cache
+def peak_flops(device: torch.device, dtype: torch.dtype) -> float:
+    """Per second, in the fastest of ten large matrix products."""
+    side = 8192 if device.type == "cuda" else 1536
+    matrix = torch.randn(side, side, device=device).to(dtype)
+    return 2 * side**3 / min(timed(lambda: matrix @ matrix) for _ in range(10))

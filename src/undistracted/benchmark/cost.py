@@ -1,47 +1,80 @@
-"""A rough forecast of a study's time on this machine, from its arithmetic and the figures of docs/speed.md."""
+"""A rough forecast of a study's time, memory and disk, from its arithmetic and the figures of docs/speed.md."""
 
-import pandas as pd
-import torch
+from collections import defaultdict
+from typing import NamedTuple
+
 from tabulate import tabulate
 
 from undistracted import agents
-from undistracted.benchmark.flops import peak_flops, update_flops
+from undistracted.benchmark import peak_flops
+from undistracted.benchmark.workload import workload
 from undistracted.config import Config
 from undistracted.envs import splits
-from undistracted.models.distributions import ActionSpace
 from undistracted.training import device
+from undistracted.training.limits import PROCESS_BYTES
 
-ACTIONS = ActionSpace(6, discrete=False)  # their number hardly changes the cost
 STAGE_SECONDS = 15  # starting a run's two notebooks
+H100_FLOPS = 7.9e14  # in large bfloat16 matrix products
+# Guesses, until a GPU has been timed: the seconds that an operation takes to launch, without and with CUDA graphs.
+LAUNCH_SECONDS = {False: 6e-6, True: 1.5e-6}
 
 
-def estimate(runs: dict[str, Config]) -> pd.DataFrame:
-    """A row for each run."""
-    rows, flops = [], dict[str, float]()
-    for name, config in runs.items():
-        decisions = config.env_steps // config.env.action_repeat
-        with torch.device("meta"):
-            updates = agents.build(config, ACTIONS).updates_due(decisions, decisions)
-        hardware = device.set_up(config.runtime, updates)
-        seconds = STAGE_SECONDS + _decisions(config) * _decision_seconds(config, hardware.device.type)
-        parts = (config.network, config.world, config.pathwise, config.sac, config.replay, config.behavior)
-        model = repr((updates > 0, config.learner, [*config.objectives], config.env.image_size, *parts))
-        if model not in flops:
-            flops[model] = update_flops(config, ACTIONS) if updates else 0
-        ideal = flops[model] / peak_flops(hardware.device, hardware.dtype)
-        seconds += updates * ideal / (0.4 if ideal > 0.5 else 0.17)  # small layers reach less of the peak
-        rows.append(
-            {"run": name, "method": config.method, "env_steps": config.env_steps, "updates": updates}
-            | {"update_gflop": flops[model] / 1e9, "hours": seconds / 3600, "device": hardware.describe()["device"]}
-        )
-    return pd.DataFrame(rows)
+class Needs(NamedTuple):
+    """In bytes."""
+
+    model: int  # weights, optimisers and activations, on the run's device
+    replay: int
+    snapshot: int  # saving takes as much again
+    records: int  # what stays without it
+
+    @property
+    def memory(self) -> int:
+        return PROCESS_BYTES + self.model + self.replay
 
 
-def forecast(costs: pd.DataFrame) -> str:
-    groups = costs.groupby("method", sort=False).hours
-    table = tabulate([(name, len(own), _duration(own.sum())) for name, own in groups], ("Method", "Runs", "Time"))
-    total, devices = _duration(costs.hours.sum()), ", ".join(costs.device.unique())
-    return f"{table}\nFrom scratch, one run at a time, it takes very roughly {total} on {devices}."
+def needs(config: Config) -> Needs:
+    work = workload(config)
+    state, replay = device.BYTES_PER_WEIGHT * work.weights, work.record_bytes * config.expected_records
+    return Needs(state + work.activation_bytes, replay, state + replay, 4 * work.weights)
+
+
+class Cost(NamedTuple):
+    run: str
+    variant: str
+    method: str
+    env_steps: int
+    updates: int
+    update_gflop: float
+    hours: float
+    device: str
+    estimated_h100_hours: float
+    memory_gb: float
+    gpu_memory_gb: float
+    disk_gb: float  # when it has finished
+    saving_gb: float  # what it takes beyond that while it trains
+
+
+def estimate(name: str, variant: str, config: Config) -> Cost:
+    updates, own = agents.planned_updates(config), needs(config)
+    hardware = device.set_up(config.runtime, updates)
+    here = _hours(config, updates, hardware.device.type, peak_flops(hardware.device, hardware.dtype))
+    kept = own.snapshot * config.runtime.keep_snapshot
+    sizes = (own.memory, own.model, kept + 2 * own.records, 2 * own.snapshot - kept)  # a study copies the records
+    return Cost(
+        *(name, variant, config.method, config.env_steps, updates, workload(config).flops / 1e9),
+        *(here, str(hardware.describe()["device"]), _hours(config, updates, "cuda", H100_FLOPS)),
+        *(size / 1e9 for size in sizes),
+    )
+
+
+def _hours(config: Config, updates: int, device_type: str, peak: float) -> float:
+    work = workload(config)
+    ideal = work.flops / peak
+    if device_type == "cuda":
+        update = ideal / 0.4 + work.operations * LAUNCH_SECONDS[config.runtime.cuda_graphs]
+    else:
+        update = ideal / (0.4 if ideal > 0.5 else 0.17)  # small layers reach less of the peak
+    return (STAGE_SECONDS + _decisions(config) * _decision_seconds(config, device_type) + updates * update) / 3600
 
 
 def _decisions(config: Config) -> float:
@@ -52,10 +85,29 @@ def _decisions(config: Config) -> float:
 
 
 def _decision_seconds(config: Config, device_type: str) -> float:
-    if config.task == "crafter":
+    if config.task == "crafter" or config.env.meshes == "coarse" or device_type == "cuda":
         return 0.0008
-    shadows = config.env.effects and config.background == "standard"
-    return 0.015 if shadows and device_type == "cpu" else 0.004
+    return 0.015 if config.env.effects and config.background == "standard" else 0.004
+
+
+def forecast(costs: list[Cost]) -> str:
+    """Times and disk add up over runs. Memory is that of the largest."""
+    by_variant = defaultdict(list)
+    for cost in costs:
+        by_variant[cost.variant].append(cost)
+    rows = [
+        (name, len(own), sum(x.hours for x in own), sum(x.estimated_h100_hours for x in own))
+        + (max(x.memory_gb for x in own), max(x.gpu_memory_gb for x in own), sum(x.disk_gb for x in own))
+        for name, own in [*by_variant.items(), ("In all", costs)]
+    ]
+    columns = ("Variant", "Runs", "Hours here", "H100 hours*", "Memory GB", "GPU memory GB", "Disk GB")
+    table = tabulate(rows, columns, floatfmt=("", "", ",.2f", ",.2f", ".1f", ".1f", ",.2f"))
+    return (
+        f"{table}\n* An estimate that has not been checked on a GPU.\n"
+        "Memory is for one run, with its replay, which moves to a GPU that has room. "
+        f"Each run in progress needs up to {max(x.saving_gb for x in costs):.1f} GB more disk.\n"
+        f"From scratch, one run at a time, it takes very roughly {_duration(rows[-1][2])} on {costs[0].device}."
+    )
 
 
 def _duration(hours: float) -> str:

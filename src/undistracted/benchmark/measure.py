@@ -10,11 +10,12 @@ from typing import Any
 
 import torch
 
-from undistracted.benchmark import median_seconds, timed
-from undistracted.benchmark.flops import peak_flops, update_flops
+from undistracted.benchmark import median_seconds, peak_flops, timed
+from undistracted.benchmark.workload import count
 from undistracted.config import Config
 from undistracted.envs import env_of
 from undistracted.schema import UserError
+from undistracted.training import device
 from undistracted.training.trainer import Trainer
 
 
@@ -22,6 +23,7 @@ def bench(config: Config, seconds: float = 10) -> dict[str, Any]:
     """Median times, each over at least five calls and about `seconds` at most."""
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(sys.stderr))  # the caller may be printing JSON
+        device.render_beside(config, device.choose(config.runtime))
         envs = [stack.enter_context(env_of(config)) for _ in range(config.env.count)]
         trainer = Trainer(config, envs, Path(stack.enter_context(tempfile.TemporaryDirectory(dir="."))))
         if not trainer.agent.learns:
@@ -29,7 +31,7 @@ def bench(config: Config, seconds: float = 10) -> dict[str, Any]:
         batch = f"{config.replay.batch_size}x{config.replay.batch_length}"
         what = {"method": config.method, "task": config.task, "size": config.size, "batch": batch}
         results: dict[str, Any] = what | trainer.hardware.describe() | _times(trainer, seconds) | _memory(trainer)
-        flops = update_flops(config, trainer.agent.actions)
+        flops = count(config, trainer.agent.actions).flops
         peak = peak_flops(trainer.hardware.device, trainer.hardware.dtype)
         results |= {"update_gflop": flops / 1e9, "share_of_matrix_peak": flops / peak / results["update_seconds"]}
         if config.method == "dreamer_v3" and config.network.vision == "full" and find_spec("sheeprl"):
@@ -56,8 +58,8 @@ def _times(trainer: Trainer, seconds: float) -> dict[str, Any]:
         trainer.settle()
 
     start_up = timed(lambda: train(3 * phases))  # filling replay, compiling and capturing
-    count = max(3, int(seconds / timed(lambda: train(1))))
-    before, elapsed = collector.env_steps, timed(lambda: train(count))
+    updates = max(3, int(seconds / timed(lambda: train(1))))
+    before, elapsed = collector.env_steps, timed(lambda: train(updates))
     times = {"env_steps_per_second": (collector.env_steps - before) / elapsed, "start_up_seconds": start_up}
 
     record = {key: trainer.replay.columns[key][: len(collector.streams)].cpu() for key in ("image", "is_first")}

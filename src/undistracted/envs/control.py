@@ -10,8 +10,6 @@ from undistracted.envs.backgrounds import Backdrop
 from undistracted.envs.rendering import choose_renderer
 from undistracted.envs.tasks import Task
 
-EFFECTS = ("shadow", "reflection", "skybox")
-
 
 class Control(gym.Env):
     """A step is one decision: it holds an action for `action_repeat` simulator steps and sums their rewards.
@@ -26,18 +24,11 @@ class Control(gym.Env):
 
     def __init__(self, task: Task, settings: Env, backdrop: Backdrop | None = None, seed: int = 0):
         choose_renderer()
-        from dm_control import mujoco, suite
+        from undistracted.envs.scene import shared_scene
 
         self.settings, self.backdrop, size = settings, backdrop, settings.image_size
-        self.simulation = suite.load(*task.suite_name or ())
-        physics = self.simulation.physics
-        if backdrop:  # invisible, it casts no shadow and leaves the segmentation; contacts are unchanged
-            physics.named.model.geom_rgba[task.ground] = 0
-        # Without a ground, shadows fall only on the body, and they are most of a frame's cost on a CPU.
-        self._flags = dict.fromkeys(EFFECTS if not settings.effects else ["shadow"] if backdrop else [], False)
-        frame = physics.model.vis.global_
-        frame.offwidth = frame.offheight = size
-        self.camera = mujoco.Camera(physics, size, size, camera_id=0, max_geom=100)
+        self.scene = shared_scene(task, settings, body_only=backdrop is not None)
+        self.simulation = self.scene.simulation()
         self.observation_space = gym.spaces.Box(0, 255, (size, size, 3), np.uint8)
         self.action_space = gym.spaces.Box(-1, 1, self.simulation.action_spec().shape, seed=seed)
         self._seed(seed)
@@ -67,12 +58,10 @@ class Control(gym.Env):
         return image, float(sum(rewards)), False, step.last(), info | {"env_steps": len(rewards)}
 
     def _observe(self, step: Any, video: np.ndarray | None) -> tuple[np.ndarray, dict[str, Any]]:
-        self._image = self.camera.render(render_flag_overrides=self._flags).copy()
+        self._image, mask = self.scene.draw(self.simulation.physics)
         info: dict[str, Any] = {"state": np.concatenate([np.ravel(x) for x in step.observation.values()])}
-        if video is None or self.backdrop is None:
+        if video is None or mask is None or self.backdrop is None:
             return self._image, info
-        # By segmentation, since a colour key erases cartpole's blue rails and keeps the black sky.
-        mask = self.camera.render(segmentation=True)[..., 0] >= 0
         self._image = np.where(mask[..., None], self._image, video)
         return self._image, info | {
             "mask": mask,
@@ -86,3 +75,4 @@ class Control(gym.Env):
 
     def close(self) -> None:
         self.simulation.physics.free()
+        vars(self).pop("scene", None)

@@ -24,7 +24,7 @@ for device in egl.eglQueryDevicesEXT():
 def render_on_gpu(cuda_index: int) -> None:
     """Point EGL at this CUDA device, unless the user has chosen. The two number their devices differently."""
     if "MUJOCO_EGL_DEVICE_ID" not in os.environ and sys.platform == "linux":
-        listing = subprocess.run([sys.executable, "-c", LIST_DEVICES], capture_output=True, text=True).stdout.split()
+        listing = subprocess.run([sys.executable, "-Pc", LIST_DEVICES], capture_output=True, text=True).stdout.split()
         if str(cuda_index) in listing:
             os.environ["MUJOCO_EGL_DEVICE_ID"] = str(listing.index(str(cuda_index)))
 
@@ -42,7 +42,9 @@ def choose_renderer() -> None:
         return
     for name in ("egl", "osmesa"):
         # In a child process, because a back end that fails leaves PyOpenGL bound to it.
-        probe = subprocess.run([sys.executable, "-c", PROBE], env=os.environ | {"MUJOCO_GL": name}, capture_output=True)
+        probe = subprocess.run(
+            [sys.executable, "-Pc", PROBE], env=os.environ | {"MUJOCO_GL": name}, capture_output=True
+        )
         if probe.returncode == 0:
             os.environ["MUJOCO_GL"] = name
             return

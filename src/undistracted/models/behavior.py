@@ -67,7 +67,7 @@ class Behavior(nn.Module):
 
     @fused
     def _predict(self, world: WorldModel, features: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        reward = world.reward.mean(world.reward(features))
+        reward = world.reward.mean(world.reward_logits(features))
         cont = world.cont(features).float().squeeze(-1).sigmoid()
         return reward, cont, self.critic.mean(self.slow_critic(features[:-1]))
 

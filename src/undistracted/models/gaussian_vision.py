@@ -17,7 +17,10 @@ class Gaussian(NamedTuple):
     log_std: Tensor
 
     def sample(self, generator: torch.Generator) -> Tensor:
-        noise = torch.randn(self.mean.shape, generator=generator, device=self.mean.device)
+        return self.shifted(torch.randn(self.mean.shape, generator=generator, device=self.mean.device))
+
+    def shifted(self, noise: Tensor) -> Tensor:
+        """The sample that standard normal noise gives."""
         return self.mean + self.log_std.exp() * noise
 
     def diagnostics(self) -> dict[str, Tensor]:

@@ -58,5 +58,5 @@ class _Deferred(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple:
-        x = ctx.layer.by_block(torch.stack(ctx.seen))
-        return x.mT @ ctx.layer.by_block(dy), dy.sum((0, 1)), None, None, None
+        x = torch.cat([ctx.layer.by_block(step) for step in ctx.seen], 1)  # whole blocks, which need no transposing
+        return x.mT @ ctx.layer.by_block(dy).contiguous(), dy.sum((0, 1)), None, None, None

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from undistracted.config import Network
 from undistracted.models.fusion import fused
 from undistracted.models.layers import MLP, Conv, Linear, PatchConv, RMSNorm, UpConv
+from undistracted.models.tiles import TileDecoder, TileEncoder
 
 CHANNELS = (2, 3, 4, 4)  # of the four stages, in units of the network's depth
 LIGHT = ((2, 8, 4), (4, 4, 2), (4, 4, 2))  # channels, kernel and stride; nothing runs above 16x16
@@ -70,3 +71,19 @@ class Decoder(nn.Module):
         for norm, conv in zip(self.norms, self.convs):
             x = conv(F.silu(norm(x)))
         return x.unflatten(0, deter.shape[:-1])
+
+    @staticmethod
+    def pixels(image: Tensor) -> Tensor:
+        """An image's values, in the order of the logits."""
+        return image
+
+
+AnyDecoder = Decoder | TileDecoder
+
+
+def make_encoder(network: Network, image_size: int) -> Encoder | TileEncoder:
+    return (TileEncoder if network.vision == "tiles" else Encoder)(network, image_size)
+
+
+def make_decoder(network: Network, image_size: int) -> AnyDecoder:
+    return (TileDecoder if network.vision == "tiles" else Decoder)(network, image_size)

@@ -11,7 +11,7 @@ from undistracted.models.distributions import ActionSpace, TwoHotHead, entropy, 
 from undistracted.models.fusion import fused
 from undistracted.models.layers import MLP
 from undistracted.models.rssm import RSSM, State
-from undistracted.models.vision import Encoder
+from undistracted.models.vision import make_encoder
 
 Named = dict[str, Tensor]
 
@@ -31,9 +31,10 @@ class WorldModel(nn.Module):
     def __init__(self, config: Config, actions: ActionSpace):
         super().__init__()
         self.config, self.actions = config, actions
-        self.encoder = Encoder(config.network, config.env.image_size)
+        self.encoder = make_encoder(config.network, config.env.image_size)
         self.rssm = RSSM(config.network, self.encoder.width, actions.size)
-        self.reward = TwoHotHead(self.rssm.width, config.network.units, layers=1)
+        self.reward_inputs = config.network.deter if config.network.reward_from == "deter" else self.rssm.width
+        self.reward = TwoHotHead(self.reward_inputs, config.network.units, layers=1)
         self.cont = MLP(self.rssm.width, config.network.units, 1, 1)
 
     def observe(self, batch: Named, context: State, generator: torch.Generator) -> Filtered:
@@ -42,12 +43,16 @@ class WorldModel(nn.Module):
         state, posterior = self.rssm.observe(context, batch["action"], embed, batch["is_first"], noise)
         return Filtered(batch, context, embed, state, state.features(), posterior)
 
+    def reward_logits(self, features: Tensor) -> Tensor:
+        """From h alone, which has seen the action but not its outcome, the head learns the expected reward."""
+        return self.reward(features[..., : self.reward_inputs])
+
     @fused
     def losses(self, seen: Filtered) -> tuple[Named, Named]:
         """L_aux, L_dyn and L_rep of Dreamer-CDP's Eq. 1, per step and unscaled, and diagnostics."""
         settings, features, posterior = self.config.losses, seen.features, seen.posterior
         prior = self.rssm.probs(self.rssm.prior(seen.state.deter))
-        reward = self.reward(features if settings.reward_grad else features.detach())
+        reward = self.reward_logits(features if settings.reward_grad else features.detach())
         # The discount is part of the continue target, so imagination applies no other.
         alive = self.config.behavior.discount * ~seen.batch["is_terminal"]
         logit = self.cont(features).float().squeeze(-1)

@@ -1,15 +1,15 @@
 """Runs a stage's notebook, with what it prints shown live."""
 
 import logging
-import signal
 import sys
-import tempfile
 from pathlib import Path
+from typing import Any, cast
 
 import papermill
 from jupyter_client.manager import KernelManager
 from nbclient.exceptions import DeadKernelError
 
+from undistracted.console import Tolerant, how_it_ended, on_stop, socket_folder
 from undistracted.schema import UserError, unknown
 
 
@@ -19,29 +19,29 @@ def execute(source: Path, executed: Path, parameters: dict[str, str]) -> None:
         raise UserError(unknown("parameter", name, declared))
     executed.parent.mkdir(parents=True, exist_ok=True)
     logging.getLogger("papermill").setLevel(logging.ERROR)
-    with tempfile.TemporaryDirectory() as sockets:
+    with socket_folder() as sockets:
         # Private sockets rather than open ports, which other users of a shared machine could listen to.
         kernel, signals = KernelManager(transport="ipc", ip=f"{sockets}/kernel"), list[int]()
         kernel.client_class = "jupyter_client.asynchronous.AsyncKernelClient"
         kernel.start_kernel()
+        process = cast(Any, kernel.provisioner).process
 
-        def pass_on(number: int, frame: object) -> None:
+        def pass_on(number: int) -> None:
             """The kernel stops itself, so that a run has all the time it needs to save."""
             signals.append(number)
             kernel.signal_kernel(number)
 
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, pass_on)
         try:
-            streams = {"stdout_file": sys.stdout, "stderr_file": sys.stderr}
-            papermill.execute_notebook(source, executed, parameters, progress_bar=False, km=kernel, **streams)
+            with on_stop(pass_on):
+                streams = {"stdout_file": Tolerant(sys.stdout), "stderr_file": Tolerant(sys.stderr)}
+                papermill.execute_notebook(source, executed, parameters, progress_bar=False, km=kernel, **streams)
         except papermill.PapermillExecutionError as error:
             if not signals:
                 raise UserError(error.evalue) if error.ename == UserError.__name__ else error from None
         except DeadKernelError:
             if not signals:
                 raise UserError(
-                    f"the kernel of {source} died, most often for lack of memory. "
+                    f"the kernel of {source} {how_it_ended(process.wait())}. "
                     "Running the stage again continues from its last snapshot."
                 ) from None
         finally:

@@ -103,7 +103,7 @@ def expand(params: Params) -> dict[str, Planned]:
     study, variants = params.study, params.variants or {}
     if taken := set(variants) & set(choices("method")):
         raise UserError(f"variants: {taken.pop()!r} is a method; give the variant a name of its own")
-    runs = dict[str, Planned]()
+    runs, listed = dict[str, Planned](), set[tuple]()
     for grid in (study.crafter, study.control, study.ablation):
         for variant in grid.set_for or ():
             variant_settings(variant, variants)  # it need not be listed, but it must exist
@@ -113,8 +113,9 @@ def expand(params: Params) -> dict[str, Planned]:
             except UserError as error:
                 raise UserError(f"{variant} on {task}: {error}") from None
             twin = (variant, config.task, config.background, seed)
-            if any(twin == (v, c.task, c.background, c.seed) for v, c, _ in runs.values()):
+            if twin in listed:
                 raise UserError(f"the study lists {variant} on {task} twice")
+            listed.add(twin)
             runs[f"{task}-{variant}-{seed}"] = Planned(variant, config, grid.evaluation_episodes)
     if not runs:
         raise UserError("the study has no runs: every list of tasks is empty")

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from undistracted.compose import choices, compose, method_settings
-from undistracted.config import Config, reads
+from undistracted.config import Config, Videos, reads
+from undistracted.envs import SPLITS
 from undistracted.models import objectives
-from undistracted.pipeline.params import expand, read_params
-from undistracted.records import write_config, write_json
-from undistracted.schema import differences, to_dict
+from undistracted.pipeline.params import Planned, expand, read_params
+from undistracted.records import config_text, write_json
+from undistracted.schema import UserError, differences, to_dict
 
 BOOKKEEPING = ("scale", "size", "seed", "log_every", "viewer_steps", "runtime.")  # no departures from a protocol
 BOOKKEEPING_OF_VIDEOS = ("videos.train", "videos.test", "videos.url", "videos.seed")
@@ -55,17 +56,32 @@ def write_manifest(folder: Path, study: str, runs: dict[str, tuple[str, Config]]
     write_json(folder / "study.json", {"study": study, "runs": listed, "ingredients": uses} | more)
 
 
-def write_plan(params_path: Path, results: Path) -> tuple[Path, dict[str, Config]]:
+def _link_clips(videos: Videos, folder: Path) -> None:
+    """DVC watches the user's clips through these links, since it does not expand a `~` in their paths."""
+    folder.mkdir(exist_ok=True)
+    for split in SPLITS:
+        own = Path(getattr(videos, split)).expanduser()
+        if videos.source == "folder" and not own.is_dir():
+            raise UserError(f"videos.{split}: {own} is not a folder")
+        (folder / split).unlink(missing_ok=True)
+        if videos.source == "folder":
+            (folder / split).symlink_to(own.resolve())
+        else:
+            (folder / split).touch()
+
+
+def write_plan(params_path: Path, results: Path) -> tuple[Path, dict[str, Planned]]:
     """The study's folder, and its runs by name."""
     params = read_params(params_path)
     runs = expand(params)  # everything is checked before anything is written
     folder = results / params.study.name / "plan"
     folder.mkdir(parents=True, exist_ok=True)
     for name, run in runs.items():
-        write_config(folder / f"{name}.yaml", run.config)
-        module = run.config.task_module
-        write_json(folder / f"{name}.json", {"evaluation_episodes": run.evaluation_episodes, "task_module": module})
+        evaluation = {"evaluation_episodes": run.evaluation_episodes, "task_module": run.config.task_module}
+        (folder / f"{name}.yaml").write_text(config_text(run.config))
+        (folder / f"{name}.json").write_text(json.dumps(evaluation, indent=2) + "\n")
+    _link_clips(params.study.videos, folder.parent / "clips")
     write_manifest(folder, params.study.name, {name: (run.variant, run.config) for name, run in runs.items()})
     steps = sum(run.config.env_steps for run in runs.values())
     print(f"Study {params.study.name}: {len(runs)} runs, {steps:,} environment steps in all")
-    return folder.parent, {name: run.config for name, run in runs.items()}
+    return folder.parent, runs

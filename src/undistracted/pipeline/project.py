@@ -3,26 +3,19 @@
 import json
 import shutil
 import subprocess
-from importlib import metadata
 from pathlib import Path
 
 from undistracted.schema import UserError
 from undistracted.training.provenance import PACKAGE
 
-TEMPLATE = (  # pyproject.toml installs the same files under share/
+TEMPLATE = (  # pyproject.toml puts the same files into the wheel
     *("params.yaml", "dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"),
     *(".dvc/plots/*.json", "notebooks/*.ipynb", "videos/*/.gitignore", "objectives/.gitignore"),
 )
 
 
-def _template_folder() -> Path:
-    if (PACKAGE.parents[1] / "dvc.yaml").exists():  # a checkout
-        return PACKAGE.parents[1]
-    return next(Path(file.locate()).parent for file in metadata.files("undistracted") or () if file.name == "dvc.yaml")
-
-
 def init(folder: Path) -> None:
-    template = _template_folder()
+    template = PACKAGE / "template" if (PACKAGE / "template").exists() else PACKAGE.parents[1]  # or a checkout
     names = [path.relative_to(template) for pattern in TEMPLATE for path in template.glob(pattern)]
     if taken := [str(name) for name in names if (folder / name).exists()]:
         raise UserError(f"{folder} already holds {', '.join(taken)}; choose another folder")

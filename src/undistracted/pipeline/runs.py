@@ -11,7 +11,6 @@ from undistracted.envs import videos_digest
 from undistracted.models import objectives
 from undistracted.records import CONFIG, INFO, LOGS, WEIGHTS, Records
 from undistracted.schema import to_dict
-from undistracted.training.loop import train
 from undistracted.training.provenance import code_hash
 
 STATE = Path(".state")
@@ -37,6 +36,8 @@ def folder_for_budget(shared: Path, config: Config) -> Path:
 
 def train_stage(config: Config, out: Path, state: Path = STATE) -> Records:
     """Train, continue or adopt the run, then copy its records, without the snapshot, to `out`."""
+    from undistracted.training.loop import train  # `status` asks for folders, and should not wait for this
+
     live = train(config, live_folder(config, state)).folder
     out.mkdir(parents=True, exist_ok=True)
     for name in (CONFIG, *LOGS, WEIGHTS, INFO):

@@ -4,19 +4,20 @@ import ctypes
 import math
 import os
 import platform
-import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import psutil
 import torch
 from torch import Tensor
 
-from undistracted.config import Runtime
+from undistracted.config import Config, Runtime
+from undistracted.envs.rendering import render_on_gpu
+from undistracted.envs.tasks import find_task
 from undistracted.schema import UserError
+from undistracted.training import limits, toolchain
 from undistracted.training.replay import Allocate
 
 COMPILE_FROM_UPDATES = 3000  # on two cores a minute of compiling is repaid after about this many
@@ -28,6 +29,7 @@ class Hardware:
     device: torch.device
     dtype: torch.dtype
     compile: bool
+    compiler_fault: str | None = None  # why it does not compile, though that would pay
 
     def describe(self) -> dict[str, str | bool | int]:
         cuda = self.device.type == "cuda"
@@ -44,22 +46,26 @@ def _processor() -> str:
 
 
 def choose(runtime: Runtime) -> torch.device:
-    automatic = "cuda" if torch.cuda.is_available() else "cpu"
-    device = torch.device(automatic if runtime.device == "auto" else runtime.device)
+    """A GPU that torch cannot use is refused, not passed over, unless torch was installed for CPUs on purpose."""
+    wanted = runtime.device != "auto" or torch.version.cuda or os.environ.get("CUDA_VISIBLE_DEVICES")
+    if runtime.device != "cpu" and wanted and (fault := toolchain.gpu_fault()):
+        raise UserError(f"{fault}\nTo use the CPU instead, set runtime.device=cpu, or CUDA_VISIBLE_DEVICES to nothing.")
+    name = runtime.device if runtime.device != "auto" else "cuda" if torch.cuda.is_available() else "cpu"
+    device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise UserError(f"runtime.device is {device}, but torch sees {torch.cuda.device_count()} GPUs")
     return device
 
 
+def render_beside(config: Config, device: torch.device) -> None:
+    """Before the first environment is made: a control task renders on the GPU that its agent is on."""
+    if device.type == "cuda" and find_task(config.task).suite_name:
+        render_on_gpu(device.index or 0)
+
+
 def free_memory(device: torch.device) -> int:
-    """In bytes. A container's or a Slurm job's limit counts, which the machine's own figure ignores."""
-    if device.type == "cuda":
-        return torch.cuda.mem_get_info(device)[0]
-    own, root = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-    group = root / (own.read_text().rpartition(":")[2].strip("/\n") if own.exists() else "")
-    limits = [file.read_text().strip() for x in (group, *group.parents) if (file := x / "memory.max").exists()]
-    used = psutil.Process().memory_info().rss
-    return min([psutil.virtual_memory().available, *(int(limit) - used for limit in limits if limit != "max")])
+    """In bytes."""
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else limits.free_memory()
 
 
 def check_memory(agent: torch.nn.Module, runtime: Runtime) -> None:
@@ -75,24 +81,23 @@ def check_memory(agent: torch.nn.Module, runtime: Runtime) -> None:
 def set_up(runtime: Runtime, updates: float) -> Hardware:
     """Resolve the automatic settings for a run of so many updates, and tune the process."""
     device = choose(runtime)
-    if runtime.threads:
-        torch.set_num_threads(runtime.threads)
+    if (threads := runtime.threads or limits.cores(torch.get_num_threads())) != torch.get_num_threads():
+        torch.set_num_threads(threads)
     if device.type == "cuda":
         torch.cuda.set_device(device.index or 0)
-        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.benchmark = not torch.backends.cudnn.deterministic
         has_bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
-        can_compile = torch.cuda.get_device_capability()[0] >= 8 and bool(shutil.which("gcc"))
+        gains = torch.cuda.get_device_capability()[0] >= 8
     else:
         has_bfloat16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-        can_compile = platform.system() == "Linux" and bool(shutil.which(os.environ.get("CXX", "g++")))
+        gains = platform.system() == "Linux"
         _keep_freed_memory()
     bfloat16 = has_bfloat16 if runtime.precision == "auto" else runtime.precision == "bfloat16"
-    repays = can_compile and updates >= COMPILE_FROM_UPDATES
-    return Hardware(
-        device,
-        torch.bfloat16 if bfloat16 else torch.float32,
-        repays if runtime.compile is None else runtime.compile,
-    )
+    wanted = gains and updates >= COMPILE_FROM_UPDATES if runtime.compile is None else runtime.compile
+    fault = toolchain.compiler_fault(device) if wanted else None
+    if fault and runtime.compile:
+        raise UserError(f"runtime.compile is true, but {fault}")
+    return Hardware(device, torch.bfloat16 if bfloat16 else torch.float32, wanted and not fault, fault)
 
 
 def _keep_freed_memory() -> None:
@@ -116,6 +121,6 @@ def replay_home(size: int, device: torch.device, folder: Path) -> tuple[str, All
 
     if device.type == "cuda" and size < free_memory(device) / 2:
         return "GPU", lambda shape, dtype: torch.empty(shape, dtype=dtype, device=device)
-    if size < free_memory(torch.device("cpu")) / 2:
+    if size < limits.room_for_replay():
         return "memory", lambda shape, dtype: torch.empty(shape, dtype=dtype)
     return "disk", on_disk

@@ -1,7 +1,6 @@
 """Runs an agent's two functions, acting and updating, as fast as the hardware allows."""
 
 import copy
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,13 +9,14 @@ import torch
 from undistracted.agents.base import Agent, Named, Update
 from undistracted.models.fusion import compiling
 from undistracted.training.device import Hardware
+from undistracted.training.graphs import Graphed
 from undistracted.training.seeds import derive
 
 
 class Engine:
     """The plain way: call the functions. Compiled or not, they are the same code."""
 
-    overlaps = False
+    graphs = overlaps = False
 
     def __init__(self, agent: Agent, hardware: Hardware):
         agent.prepare(hardware.device, hardware.dtype)
@@ -60,21 +60,21 @@ class Engine:
 class CudaEngine(Engine):
     """Each function is one CUDA graph. With `overlap`, a copy of the policy acts during updates."""
 
+    graphs = True
+
     def __init__(self, agent: Agent, hardware: Hardware):
         super().__init__(agent, hardware)
         self.overlaps = agent.config.runtime.overlap
-        self._act = _Graphed(super().act, self.generators["acting"], priority=-1)
+        self._act = Graphed(super().act, self.generators["acting"], priority=-1)
         phases = (partial(Engine.update, self, phase=phase) for phase in range(agent.phases))
-        self._updates = [_Graphed(update, self.generators["learning"], priority=0) for update in phases]
+        self._updates = [Graphed(update, self.generators["learning"]) for update in phases]
         self._learned = list(self.policy.state_dict().values())
         if self.overlaps:
             self.policy = copy.deepcopy(self.policy)
         self._acting = list(self.policy.state_dict().values())
 
     def act(self, inputs: Named) -> Named:
-        state = self._act(inputs)
-        self._act.join()
-        return state
+        return self._act.wait_for(inputs)
 
     def update(self, window: Named, phase: int) -> Update:
         self._refresh_policy()  # here and not in `wait`, so that the moment of a snapshot changes no action
@@ -91,37 +91,6 @@ class CudaEngine(Engine):
     def _refresh_policy(self) -> None:
         if self.overlaps:
             torch._foreach_copy_(self._acting, self._learned)
-
-
-class _Graphed:
-    """A function of fixed shapes on a stream of its own: called a few times, then captured and replayed."""
-
-    WARM_CALLS = 2  # compilation, tuning and workspaces must happen before the capture
-
-    def __init__(self, function: Callable[[Named], Any], generator: torch.Generator, priority: int):
-        self.function, self.generator, self.calls = function, generator, 0
-        self.stream, self.graph = torch.cuda.Stream(priority=priority), torch.cuda.CUDAGraph()
-        self.inputs: Named = {}
-
-    def __call__(self, inputs: Named) -> Any:
-        self.inputs = self.inputs or {key: torch.empty_like(x, device="cuda") for key, x in inputs.items()}
-        for key, x in inputs.items():
-            self.inputs[key].copy_(x, non_blocking=True)
-        self.stream.wait_stream(torch.cuda.current_stream())
-        if self.calls == self.WARM_CALLS:
-            self.graph.register_generator_state(self.generator)
-            with torch.cuda.graph(self.graph, stream=self.stream):
-                self.outputs = self.function(self.inputs)
-        with torch.cuda.stream(self.stream):
-            if self.calls < self.WARM_CALLS:
-                self.outputs = self.function(self.inputs)
-            else:
-                self.graph.replay()
-        self.calls += 1
-        return self.outputs
-
-    def join(self) -> None:
-        torch.cuda.current_stream().wait_stream(self.stream)
 
 
 def make_engine(agent: Agent, hardware: Hardware) -> Engine:

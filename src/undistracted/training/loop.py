@@ -2,10 +2,9 @@
 
 import shutil
 import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -15,21 +14,19 @@ from safetensors.torch import save
 
 from undistracted import records
 from undistracted.config import Config
+from undistracted.console import on_stop, say
 from undistracted.envs import env_of, splits, videos_digest
-from undistracted.envs.rendering import render_on_gpu
-from undistracted.envs.tasks import find_task
-from undistracted.records import CONFIG, EVALUATIONS, INFO, LOGS, METRICS, SNAPSHOT, STATS, WEIGHTS, Records
+from undistracted.records import CONFIG, EVALUATIONS, INFO, LOCK, LOGS, METRICS, SNAPSHOT, STATS, WEIGHTS, Records
 from undistracted.schema import UserError, differences
 from undistracted.training import device, snapshot
 from undistracted.training.logs import Logs
-from undistracted.training.playing import play
-from undistracted.training.progress import Progress, say
+from undistracted.training.playing import width_for
+from undistracted.training.progress import Progress
 from undistracted.training.provenance import provenance
 from undistracted.training.replay_files import ReplayFiles
 from undistracted.training.seeds import derive
 from undistracted.training.trainer import Trainer
-
-LOCK = ".lock"
+from undistracted.training.trial import try_out
 
 
 def train(config: Config, folder: Path | str, env_factory: Callable[[], gym.Env] | None = None) -> Records:
@@ -44,14 +41,16 @@ def train(config: Config, folder: Path | str, env_factory: Callable[[], gym.Env]
         if _is_finished(config, folder):
             say(f"{folder} is already finished")
         else:
-            if (where := device.choose(config.runtime)).type == "cuda" and find_task(config.task).suite_name:
-                render_on_gpu(where.index or 0)
+            device.render_beside(config, device.choose(config.runtime))
 
             def make(split: str) -> gym.Env:
                 return stack.enter_context(env_factory() if env_factory else env_of(config, split))
 
-            trainer = Trainer(config, [make("train") for _ in range(config.env.count)], folder)
-            _Run(trainer, folder, {split: make(split) for split in splits(config) if config.evaluation.every}).run()
+            envs, width = [make("train") for _ in range(config.env.count)], width_for(config.evaluation.episodes)
+            evaluated = splits(config) if config.evaluation.every else ()
+            evaluation_envs = {split: [make(split) for _ in range(width)] for split in evaluated}
+            try_out(config, envs, list(evaluation_envs.values()), folder)
+            _Run(Trainer(config, envs, folder), folder, evaluation_envs).run()
     return Records(folder)
 
 
@@ -81,9 +80,9 @@ def _is_finished(config: Config, folder: Path) -> bool:
 
 
 class _Run:
-    def __init__(self, trainer: Trainer, folder: Path, evaluation_envs: dict[str, gym.Env]):
+    def __init__(self, trainer: Trainer, folder: Path, evaluation_envs: dict[str, list[gym.Env]]):
         self.trainer, self.config, self.folder = trainer, trainer.config, folder
-        self.evaluation_envs = evaluation_envs
+        self.players = {split: trainer.player(envs) for split, envs in evaluation_envs.items()}
         self.started, self.saves, log_sizes = time.monotonic(), 0, None
         self.provenance = {"videos": videos_digest(self.config)} | provenance()
         self.replay_files = ReplayFiles(trainer.replay, (folder / SNAPSHOT).parent)
@@ -115,7 +114,14 @@ class _Run:
     def run(self) -> None:
         trainer, collector, config = self.trainer, self.trainer.collector, self.config
         progress, saved = Progress(trainer), time.monotonic()
-        with _stop_signals() as signals:
+        signals: list[int] = []
+
+        def stop_between_steps(number: int) -> None:
+            signals.append(number)
+            if signals.count(signal.SIGINT) > 1:
+                raise KeyboardInterrupt
+
+        with on_stop(stop_between_steps):
             while collector.env_steps < config.env_steps and not signals:
                 before, ended = collector.env_steps, trainer.step()
                 for episode in ended:
@@ -140,10 +146,9 @@ class _Run:
         """The same episodes each time, from random streams that training never uses."""
         trainer = self.trainer
         trainer.settle()
-        policy = trainer.agent.policy(greedy=True)
         seeds = [derive(self.config.seed, "progress", i) for i in range(self.config.evaluation.episodes)]
-        for split, env in self.evaluation_envs.items():
-            returns = [play(policy, env, seed, trainer.hardware.device).stats["reward"] for seed in seeds]
+        for split, player in self.players.items():
+            returns = [episode.stats["reward"] for episode in player.play(seeds)]
             self.logs.write(EVALUATIONS, {"env_steps": trainer.collector.env_steps, "split": split, "returns": returns})
 
     def _save(self, finished: bool) -> None:
@@ -181,22 +186,3 @@ class _Run:
 def _passed(before: int, now: int, every: int) -> bool:
     """Whether a multiple of `every` lies in (before, now]. None does if it is 0."""
     return every > 0 and now // every > before // every
-
-
-@contextmanager
-def _stop_signals() -> Iterator[list[int]]:
-    """Collects Ctrl-C and SIGTERM, so that the run can stop between steps. A second Ctrl-C stops it now."""
-    received: list[int] = []
-
-    def handle(number: int, frame: object) -> None:
-        received.append(number)
-        if received.count(signal.SIGINT) > 1:
-            raise KeyboardInterrupt
-
-    in_main = threading.current_thread() is threading.main_thread()
-    previous = {n: signal.signal(n, handle) for n in (signal.SIGINT, signal.SIGTERM) if in_main}
-    try:
-        yield received
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)

@@ -6,11 +6,8 @@ from datetime import timedelta
 from statistics import fmean
 from typing import Any
 
+from undistracted.console import say
 from undistracted.training.trainer import Trainer
-
-
-def say(message: str) -> None:
-    print(message, flush=True)
 
 
 class Progress:
@@ -29,6 +26,8 @@ class Progress:
             f"replay {trainer.replay_bytes / 1e9:.2f} GB ({trainer.replay_home})"
             + (f"; resuming at step {self.steps:,}" if self.steps else "")
         )
+        if trainer.hardware.compiler_fault:
+            say(f"Compiled, it would be faster, but {trainer.hardware.compiler_fault}")
 
     def tick(self, ended: list[dict[str, Any]], force: bool = False) -> None:
         self.returns.extend(episode["reward"] for episode in ended)

@@ -4,6 +4,7 @@ import hashlib
 import os
 import platform
 import subprocess
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,9 @@ TRAINING_CODE = ("agents", "envs", "models", "training", "config.py", "records.p
 LIBRARIES = {"undistracted", "torch", "numpy", "crafter", "opensimplex", "gymnasium", "dm_control", "mujoco", "av"}
 
 
+@cache
 def code_hash() -> str:
-    """Changes with anything that a run's results could depend on, and not with analysis."""
+    """Changes with anything that a run's results could depend on, and not with analysis. Taken once per process."""
     files = (path.relative_to(PACKAGE) for path in sorted(PACKAGE.rglob("*.py")))
     sources = (PACKAGE / file for file in files if file.parts[0] in TRAINING_CODE)
     return hashlib.sha256("".join(path.read_text("utf-8") for path in sources).encode()).hexdigest()[:16]

@@ -16,6 +16,7 @@ from undistracted.schema import UserError
 from undistracted.training import device
 from undistracted.training.collector import Collector, action_space
 from undistracted.training.engine import make_engine
+from undistracted.training.playing import Player
 from undistracted.training.replay import Replay
 from undistracted.training.samplers import SAMPLERS
 from undistracted.training.seeds import derive
@@ -30,6 +31,11 @@ def example_record(agent: Agent) -> Named:
     return record | dict.fromkeys(("is_first", "is_last", "is_terminal"), torch.zeros(count, dtype=torch.bool))
 
 
+def blank_window(agent: Agent) -> Named:
+    """Zeros in the shape of what an update learns from."""
+    return {key: x.new_zeros(*agent.windows.shape, *x.shape[1:]) for key, x in example_record(agent).items()}
+
+
 class Trainer:
     def __init__(self, config: Config, envs: Sequence[gym.Env], folder: Path):
         self.config, self.collector = config, Collector(envs, config.seed)
@@ -39,15 +45,12 @@ class Trainer:
         with torch.device("meta"):
             device.check_memory(agents.build(config, actions), config.runtime)
         self.agent = agents.build(config, actions, derive(config.seed, "weights"))
-        decisions = config.env_steps // config.env.action_repeat
-        self.planned_updates = self.agent.updates_due(decisions, decisions)
+        self.planned_updates = agents.planned_updates(config)
         self.hardware = device.set_up(config.runtime, self.planned_updates)
         self.engine = make_engine(self.agent, self.hardware)
         self.state = self.engine.policy.initial(len(envs))
 
-        example, count = example_record(self.agent), len(envs)
-        # Each episode adds a record for its first frame; replay grows if they are more than 2%.
-        expected = min(config.replay.capacity, int(1.02 * decisions) + count) if self.agent.learns else 1
+        example, expected = example_record(self.agent), config.expected_records
         self.replay_bytes = expected * sum(x[0].nbytes for x in example.values())
         self.replay_home, allocate = device.replay_home(self.replay_bytes, self.hardware.device, folder)
         self.replay = Replay(example, config.replay.capacity, expected, allocate)
@@ -72,7 +75,7 @@ class Trainer:
         if self.agent.learns:
             self.replay.add(record | self.state)
             decisions = self.replay.count - sum(stream.episode for stream in self.collector.streams)
-            while self.updates < self.agent.updates_due(self.replay.count, decisions):
+            while self.updates < self.agent.updates_due(self.config, self.replay.count, decisions):
                 self.update()
         return ended
 
@@ -97,6 +100,10 @@ class Trainer:
             self._names, self._sums, self._summed = list(update.metrics), torch.zeros(()), 0
         self._sums = self._sums + torch.stack(list(update.metrics.values()))
         self._summed += 1
+
+    def player(self, envs: Sequence[gym.Env]) -> Player:
+        """For evaluation, with the agent's weights as they are when it plays."""
+        return Player(self.agent.policy(greedy=True), envs, self.hardware.device, self.engine.graphs)
 
     def metrics(self, reset: bool = False) -> dict[str, float]:
         """Means over the updates since the last reset. Raises if one is not finite."""

@@ -1,4 +1,3 @@
-# @package _global_
 # What DreamerV2 changed, and VSG and Iso-Dream kept.
 learner: pathwise
 world:

@@ -1,4 +1,3 @@
-# @package _global_
 defaults: [dreamer_cdp, _self_]
 objectives:
   cdp: null

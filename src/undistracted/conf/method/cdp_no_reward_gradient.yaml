@@ -1,3 +1,2 @@
-# @package _global_
 defaults: [dreamer_cdp, _self_]
 losses: {reward_grad: false, repval_grad: false}

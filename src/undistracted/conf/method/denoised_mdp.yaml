@@ -1,4 +1,3 @@
-# @package _global_
 learner: pathwise
 world: {model: denoised_mdp, deter: 120, hidden: 120, stoch: 20, kl: {floor: step}}
 by_background:

@@ -1,4 +1,3 @@
-# @package _global_
 # CLUB alone would reward wrong predictions. So LTC still fits the transition model, and only the encoder loses it.
 defaults: [depre, _self_]
 objectives:

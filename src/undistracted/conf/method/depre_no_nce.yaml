@@ -1,4 +1,3 @@
-# @package _global_
 defaults: [depre, _self_]
 objectives:
   depre: {nce: 0}

@@ -1,4 +1,3 @@
-# @package _global_
 learner: sac
 objectives:
   depre_released: {}

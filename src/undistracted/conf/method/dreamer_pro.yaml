@@ -1,4 +1,3 @@
-# @package _global_
 # A reimplementation on the current DreamerV3; see docs/dreamer.md.
 defaults: [_one_rate, _self_]
 objectives:

@@ -1,4 +1,3 @@
-# @package _global_
 defaults: [_one_rate, _self_]
 objectives:
   reconstruction: {}

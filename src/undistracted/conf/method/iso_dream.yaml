@@ -1,3 +1,2 @@
-# @package _global_
 defaults: [_second_generation, _self_]
 world: {model: iso_dream, latent: bounded_gaussian, stoch: 50, reward: 2}

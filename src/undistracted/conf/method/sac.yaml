@@ -1,2 +1,1 @@
-# @package _global_
 learner: sac

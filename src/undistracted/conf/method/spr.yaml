@@ -1,4 +1,3 @@
-# @package _global_
 learner: sac
 sac:
   stochastic: false

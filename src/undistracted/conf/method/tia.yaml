@@ -1,3 +1,2 @@
-# @package _global_
 learner: pathwise
 world: {model: tia, depth: 26}

@@ -1,3 +1,2 @@
-# @package _global_
 size: 50m
 network: {deter: 4096, hidden: 512, units: 512, classes: 32, depth: 32, vision: full}

@@ -7,9 +7,10 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
-import av
 import numpy as np
 import platformdirs
+
+from undistracted.schema import UserError
 
 MAX_FRAMES = 1000  # later frames are not read
 MAX_PIXELS = 8192 * 4352  # 8K; the decoder refuses larger frames
@@ -40,6 +41,10 @@ def write_cached(path: Path, write: Callable[[IO[bytes]], Any]) -> None:
 
 def decode(file: IO[bytes], size: int | None) -> np.ndarray:
     """Upright RGB frames (N, H, W, 3), area-averaged to `size` squared if that is given."""
+    try:
+        import av  # only here, so that a node whose clips are all cached needs none
+    except ImportError:
+        raise UserError("these clips are not in the cache, and decoding them needs PyAV: pip install av") from None
     try:
         with av.open(file, "r", container_options={"format_whitelist": CONTAINERS}, metadata_errors="ignore") as video:
             if not video.streams.video or video.streams.video[0].codec_context is None:

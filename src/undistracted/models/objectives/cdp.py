@@ -7,11 +7,12 @@ from undistracted.models.fusion import fused
 from undistracted.models.layers import MLP
 from undistracted.models.objectives import Objective
 from undistracted.models.world_model import Filtered, Named, WorldModel
-from undistracted.schema import Section, Weight
+from undistracted.schema import Natural, Section, Weight
 
 
 class Settings(Section):
     scale: Weight = 500.0
+    units: Natural = 0  # of the predictor's hidden layer; 0 for the embedding's width
 
 
 def cosine_distance(a: Tensor, b: Tensor) -> Tensor:
@@ -25,7 +26,8 @@ class CDP(Objective):
 
     def __init__(self, settings: Settings, world: WorldModel):
         super().__init__(settings, world)
-        self.predictor = MLP(world.config.network.deter, world.encoder.width, 1, world.encoder.width)
+        embed = world.encoder.width
+        self.predictor = MLP(world.config.network.deter, settings.units or embed, 1, embed)
 
     def losses(self, seen: Filtered, world: WorldModel, generator: torch.Generator) -> tuple[Named, Named]:
         return self._losses(seen.state.deter, seen.embed.detach())

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from undistracted.models.fusion import fused
 from undistracted.models.objectives import Objective
-from undistracted.models.vision import Decoder
+from undistracted.models.vision import AnyDecoder, make_decoder
 from undistracted.models.world_model import Filtered, Named, WorldModel
 from undistracted.schema import Section, Weight
 
@@ -14,9 +14,10 @@ class Settings(Section):
     scale: Weight = 1.0
 
 
-def reconstruction_loss(decoder: Decoder, deter: Tensor, stoch: Tensor, image: Tensor) -> Tensor:
+def reconstruction_loss(decoder: AnyDecoder, deter: Tensor, stoch: Tensor, image: Tensor) -> Tensor:
     """L_recon of Dreamer-CDP's Eq. 1: the squared error, summed over the image."""
-    return squared_error(decoder.logits(deter, stoch).flatten(-3), image.flatten(-3))
+    logits, pixels = (x.flatten(deter.dim() - 1) for x in (decoder.logits(deter, stoch), decoder.pixels(image)))
+    return squared_error(logits, pixels)
 
 
 @fused  # apart from the decoder, in whose graph it would go pixel by pixel
@@ -29,7 +30,7 @@ class Reconstruction(Objective):
 
     def __init__(self, settings: Settings, world: WorldModel):
         super().__init__(settings, world)
-        self.decoder = Decoder(world.config.network, world.config.env.image_size)
+        self.decoder = make_decoder(world.config.network, world.config.env.image_size)
 
     def losses(self, seen: Filtered, world: WorldModel, generator: torch.Generator) -> tuple[Named, Named]:
         return {"rec": reconstruction_loss(self.decoder, *seen.state, seen.batch["image"])}, {}

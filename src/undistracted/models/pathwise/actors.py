@@ -27,9 +27,12 @@ class Squashed(NamedTuple):
         log_slope = 2 * (math.log(2) - raw - F.softplus(-2 * raw))  # of tanh
         return raw.tanh(), (normal.square() / 2 + std.log() + LOG_ROOT_2PI + log_slope).sum(-1)
 
-    def mode(self, generator: torch.Generator) -> Tensor:
-        """The likeliest of 100 samples. With a large deviation it is far from the tanh of the mean."""
-        noise = torch.rand(100, *self.location.shape, generator=generator, device=self.location.device)
+    @staticmethod
+    def candidates() -> int:
+        return 100
+
+    def mode(self, noise: Tensor) -> Tensor:
+        """The likeliest of (candidates, ...) samples. With a large deviation it is far from the tanh of the mean."""
         actions, surprise = self.sample(noise)
         return actions.take_along_dim(surprise.argmin(0)[None, ..., None], 0)[0]
 
@@ -51,7 +54,11 @@ class Truncated(NamedTuple):
         edges = (low * torch.exp(-low.square() / 2) - high * torch.exp(-high.square() / 2)) / math.sqrt(2 * math.pi)
         return clamped, (LOG_ROOT_2PI + 0.5 + (std * mass).log() + edges / (2 * mass)).sum(-1)
 
-    def mode(self, generator: torch.Generator) -> Tensor:
+    @staticmethod
+    def candidates() -> int:
+        return 0
+
+    def mode(self, noise: Tensor) -> Tensor:
         return self.location.tanh()
 
 

@@ -1,4 +1,3 @@
-# @package _global_
 # DreamerV3's published settings for these tasks, under the DePre paper's protocol and with Dreamer-CDP's rates.
 size: 12m
 env_steps: 1_000_000

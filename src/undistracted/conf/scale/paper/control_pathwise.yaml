@@ -1,4 +1,3 @@
-# @package _global_
 # Each method's published settings, under the DePre paper's protocol.
 size: paper
 env_steps: 1_000_000

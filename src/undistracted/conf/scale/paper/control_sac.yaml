@@ -1,4 +1,3 @@
-# @package _global_
 # The protocol of the DePre paper (section 5), with its authors' hyperparameters.
 size: paper
 env_steps: 1_000_000

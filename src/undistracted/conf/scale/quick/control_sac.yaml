@@ -1,6 +1,5 @@
-# @package _global_
 # The workstation model, stopped long before it has learned a task.
-defaults: [/scale/workstation/control_sac@_global_, _self_]
+defaults: [/scale/workstation/control_sac@_here_, _self_]
 env_steps: 4000
 log_every: 1000
 evaluation: {every: 2000, episodes: 1}

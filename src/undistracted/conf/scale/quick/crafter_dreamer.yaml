@@ -1,4 +1,3 @@
-# @package _global_
 # Learns within minutes on two cores. Everything here departs from the paper.
 size: small
 env_steps: 30_000

@@ -1,9 +1,8 @@
-# @package _global_
 # Learns Cartpole Swingup behind videos. Everything here departs from the papers; docs/dreamer.md gives the reasons.
 size: small
 env_steps: 400_000
 log_every: 10_000
-env: {count: 2, image_size: 48, effects: false}
+env: {count: 2, image_size: 48, effects: false, meshes: coarse}
 evaluation: {every: 40_000, episodes: 5}
 network: {deter: 256, hidden: 128, units: 128, latents: 8, classes: 16, depth: 4}
 replay: {batch_size: 16, batch_length: 16, train_ratio: 48}

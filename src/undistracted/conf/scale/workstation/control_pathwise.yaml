@@ -1,10 +1,9 @@
-# @package _global_
 # Each method's own structure and losses, in small networks. Everything here departs from the papers.
-defaults: [/scale/paper/control_pathwise@_global_, _self_]
+defaults: [/scale/paper/control_pathwise@_here_, _self_]
 size: small
 env_steps: 400_000
 log_every: 10_000
-env: {image_size: 48, effects: false}
+env: {image_size: 48, effects: false, meshes: coarse}
 evaluation: {every: 40_000, episodes: 5}
 runtime: {snapshot_minutes: 5}
 over_methods:

@@ -1,10 +1,9 @@
-# @package _global_
 # Learns Cartpole Swingup on two cores. Everything here departs from the paper, alike for every method.
-defaults: [/scale/paper/control_sac@_global_, _self_]
+defaults: [/scale/paper/control_sac@_here_, _self_]
 size: small
 env_steps: 400_000
 log_every: 10_000
-env: {image_size: 48, effects: false}
+env: {image_size: 48, effects: false, meshes: coarse}
 evaluation: {every: 40_000, episodes: 5}
 sac:
   strides: [2, 2, 1]

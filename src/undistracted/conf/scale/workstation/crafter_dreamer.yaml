@@ -1,6 +1,5 @@
-# @package _global_
 # The quick model, changed so that it keeps improving. docs/dreamer.md gives the reasons.
-defaults: [/scale/quick/crafter_dreamer@_global_, _self_]
+defaults: [/scale/quick/crafter_dreamer@_here_, _self_]
 env_steps: 100_000
 log_every: 5000
 network: {latents: 4, classes: 32}
