@@ -9,6 +9,7 @@ import pytest
 import torch
 from gymnasium.utils.env_checker import check_env
 from helpers import tiny
+from scipy.ndimage import binary_dilation, binary_erosion
 from test_training import assert_same_run
 
 import undistracted
@@ -87,6 +88,42 @@ def test_the_video_fills_exactly_what_is_not_the_body(task):
     for first, second, info in zip(runs["train"][1], runs["test"][1], runs["test"][3]):
         assert np.array_equal(first[info["mask"]], second[info["mask"]])
         assert not np.array_equal(first, second)
+
+
+@pytest.mark.parametrize("task", BODY)
+def test_stock_frames_behind_a_video_are_dm_controls_and_coarse_ones_are_close(task):
+    from dm_control import suite
+
+    actions, images, rewards, infos, _ = rollout(task, "natural")
+    stock = suite.load(*TASKS[task].suite_name, task_kwargs={"random": 3})
+    stock.physics.named.model.geom_rgba[TASKS[task].ground] = 0
+    stock.reset()
+    for action in actions.repeat(TASKS[task].action_repeat, 0):
+        stock.step(action)
+    mask = stock.physics.render(84, 84, camera_id=0, segmentation=True)[..., 0] >= 0
+    body = stock.physics.render(84, 84, camera_id=0, render_flag_overrides={"shadow": False})
+    stock.physics.free()
+    assert np.array_equal(infos[-1]["mask"], mask)
+    assert np.array_equal(images[-1][mask], body[mask])
+
+    _, images, _, infos, _ = rollout(task, "natural", effects=False)  # the sky tints the body's outline
+    _, coarse, coarse_rewards, coarse_infos, _ = rollout(task, "natural", effects=False, meshes="coarse")
+    own = coarse_infos[-1]["mask"]
+    assert coarse_rewards == rewards
+    assert np.array_equal(coarse[-1][~own], infos[-1]["video"][~own])
+    assert (binary_erosion(mask) <= own).all() and (own <= binary_dilation(mask, np.ones((3, 3)))).all()
+    assert (own & mask).sum() > 0.7 * mask.sum()
+    assert np.abs(coarse[-1].astype(int) - images[-1])[own & mask].mean() < 20
+
+
+def test_environments_that_share_a_renderer_draw_what_they_would_alone():
+    alone = rollout("reacher_easy", "natural")[1][0]  # its target is part of the model, and moves at each reset
+    first, second = (undistracted.make_env("reacher_easy", "natural", seed, videos=FEW) for seed in (3, 4))
+    assert first.scene is second.scene
+    assert not np.array_equal(second.reset()[0], alone)
+    second.close()
+    with first:
+        assert np.array_equal(first.reset()[0], alone)
 
 
 def test_an_episode_is_a_thousand_steps_and_ends_by_truncation():

@@ -16,7 +16,7 @@ from undistracted.compose import compose
 from undistracted.models.adam import Adam
 from undistracted.models.augmentation import random_shift
 from undistracted.models.fusion import compiling
-from undistracted.models.gaussian_vision import Deconv, Gaussian
+from undistracted.models.gaussian_vision import Gaussian, TransposedConv
 from undistracted.models.objectives.depre import Transition, club_loss, ltc_loss, nce_loss, rec_loss
 from undistracted.training.trainer import Trainer
 
@@ -282,11 +282,11 @@ def test_random_decisions_then_a_burst_then_one_update_each(tmp_path):
     assert {action for steps, _, action in seen if steps > 20} == {0, 1}  # none follows an episode's last frame
 
 
-@pytest.mark.parametrize("uncovered", [0, 1])
-def test_deconv_equals_torchs(uncovered):
-    layer, x = Deconv(3, 5, 3, 2, output_padding=uncovered), torch.randn(2, 3, 4, 4, generator=seeded())
-    expected = F.conv_transpose2d(x, layer.weight, layer.bias, 2, output_padding=uncovered)
-    assert relative_error(layer(x), expected) < 1e-6
+@pytest.mark.parametrize(("stride", "uncovered"), [(1, 0), (2, 0), (2, 1)])
+def test_the_transposed_convolution_equals_torchs(stride, uncovered):
+    layer, x = TransposedConv(3, 5, 3, stride, output_padding=uncovered), torch.randn(2, 3, 4, 4, generator=seeded())
+    expected = F.conv_transpose2d(x, layer.weight, layer.bias, stride, output_padding=uncovered)
+    assert relative_error(layer(x.movedim(1, -1)), expected.movedim(1, -1)) < 1e-6
 
 
 def test_adam_equals_torchs():

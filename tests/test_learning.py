@@ -32,6 +32,7 @@ slow = functools.partial(pytest.param, marks=pytest.mark.slow)
         slow("dreamer_v3", True),
         slow("cdp_curious", True),
         slow("mudreamer", True),
+        slow("r2dreamer", True),
         slow("dreamer_pro", True),
     ],
 )

@@ -66,12 +66,13 @@ def test_every_image_size_decodes_to_itself():
 
 
 @pytest.mark.parametrize(("side", "kernel"), [(1, 7), (4, 5), (3, 6)])
-def test_convolutions_equal_torchs(side, kernel):
-    double, x = Double(5, 3, kernel, taps=1), randn(2, side, side, 5)
-    double.bias.data = randn(3)
+@pytest.mark.parametrize("channels", [3, 9])
+def test_convolutions_equal_torchs(side, kernel, channels):
+    double, x = Double(5, channels, kernel, taps=1), randn(2, side, side, 5)
+    double.bias.data = randn(channels)
     expected = F.conv_transpose2d(x.permute(0, 3, 1, 2), double.weight.permute(3, 0, 1, 2), double.bias, 2)
     assert relative_error(double(x), expected.permute(0, 2, 3, 1)) < 1e-6
-    halve = Halve(3, 4, "elu")
+    halve = Halve(channels, 4, "elu")
     smaller = F.elu(F.conv2d(expected, halve.weight.permute(0, 3, 1, 2), halve.bias, 2))
     assert relative_error(halve(double(x)), smaller.permute(0, 2, 3, 1)) < 1e-6
 

@@ -5,12 +5,14 @@ import filelock
 import numpy as np
 import pytest
 import torch
-from helpers import PATHWISE, Cue, cue_for, tiny
+from helpers import PATHWISE, Cue, cue_for, make_agent, seeded, tiny
 from safetensors.torch import load_file
 
 import undistracted
 from undistracted.schema import UserError
+from undistracted.training.collector import Stream, action_space
 from undistracted.training.loop import train
+from undistracted.training.playing import Player
 from undistracted.training.trainer import Trainer
 
 
@@ -98,6 +100,30 @@ def test_evaluating_changes_nothing_in_training(method, tmp_path):
     plain, evaluated = (train(config, tmp_path / str(i), cue_for(config)) for i, config in enumerate(configs))
     assert (plain.episodes, plain.metrics) == (evaluated.episodes, evaluated.metrics)
     assert [len(line["returns"]) for line in evaluated.evaluations] == [10] * 10
+
+
+class Uneven(Cue):
+    """Episodes of one to eight steps."""
+
+    def step(self, action):
+        image, reward, _, last, info = super().step(action)
+        return image, reward, False, last or self.np_random.random() < 0.25, info
+
+
+@pytest.mark.parametrize("method", ["dreamer_cdp", "depre", "dbc", "dreamer_v1", "vsg", "random"])
+def test_episodes_played_side_by_side_equal_those_played_step_by_step(method):
+    config = tiny(method)
+    envs = [Uneven(discrete=not config.continuous_only) for _ in range(3)]
+    policy = make_agent(config, action_space(envs[0])).policy(greedy=True)
+    together = Player(policy, envs, torch.device("cpu")).play(range(7), kept=6)
+    assert (together[6].records, len({episode.stats["length"] for episode in together}) > 2) == ({}, True)
+    for seed, episode in enumerate(together[:6]):
+        stream, generator, state = Stream(envs[0], seed), seeded(seed), policy.initial(1)
+        for action in episode.records["action"]:
+            record = stream.step(state["action"][0].detach().numpy())
+            state = policy(state | {key: torch.tensor(record[key])[None] for key in ("image", "is_first")}, generator)
+            assert state["action"][0].tolist() == pytest.approx(action, abs=1e-4)
+        assert (stream.done, stream.stats) == (True, episode.stats)
 
 
 def test_seeds_differ_and_the_viewer_changes_nothing_else(tmp_path):

@@ -43,16 +43,13 @@ class DreamerPolicy(Policy):
         action = super().noise(count, generator)["uniform"]
         return {"latent": latent, "action": action.fill_(0.5) if self.greedy else action}
 
-    def step(self, inputs: Named, noise: Named) -> Named:
-        return self._step(inputs, self.encoder(inputs["image"]), noise["latent"], noise["action"])
-
     @fused
-    def _step(self, inputs: Named, embed: Tensor, latent_noise: Tensor, action_noise: Tensor) -> Named:
+    def step(self, inputs: Named, noise: Named) -> Named:
         rssm, is_first = self.rssm, inputs["is_first"]
         last = rssm.unpack(inputs["deter"], inputs["stoch"])
-        action = rssm.embed_action(inputs["action"], is_first)
-        state = State(*rssm.observe_step(last, action, embed, is_first, latent_noise)[0])
-        return rssm.pack(state) | {"action": self.actor(state.features()).sample(action_noise)}
+        action, embed = rssm.embed_action(inputs["action"], is_first), self.encoder(inputs["image"])
+        state = State(*rssm.observe_step(last, action, embed, is_first, noise["latent"])[0])
+        return rssm.pack(state) | {"action": self.actor(state.features()).sample(noise["action"])}
 
 
 class Dreamer(Agent):

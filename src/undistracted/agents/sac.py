@@ -15,14 +15,12 @@ from undistracted.models import objectives
 from undistracted.models.adam import Adam
 from undistracted.models.augmentation import random_shift
 from undistracted.models.distributions import ActionSpace
-from undistracted.models.fusion import fused
 from undistracted.models.gaussian_vision import Gaussian, Point, StackEncoder, Wide
 from undistracted.models.objectives import Auxiliary, Encoded
 from undistracted.models.optimizer import descend
 from undistracted.models.soft_actor_critic import SquashedActor, TwinCritic
 
 
-@fused
 def stack_frames(image: Tensor, is_first: Tensor, frames: int) -> Tensor:
     """Stacks (T - frames + 1, B, H, W, 3 * frames), oldest first. An episode's first frame stands for earlier ones."""
     steps, rows = (torch.arange(n, device=image.device) for n in is_first.shape)

@@ -6,6 +6,7 @@ import tempfile
 from contextlib import ExitStack, redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import torch
@@ -34,13 +35,38 @@ def bench(config: Config, seconds: float = 10) -> dict[str, Any]:
         flops = count(config, trainer.agent.actions).flops
         peak = peak_flops(trainer.hardware.device, trainer.hardware.dtype)
         results |= {"update_gflop": flops / 1e9, "share_of_matrix_peak": flops / peak / results["update_seconds"]}
-        if config.method == "dreamer_v3" and config.network.vision == "full" and find_spec("sheeprl"):
-            from undistracted.benchmark.peer import update_function
-
-            window = trainer.replay.read(trainer.sampler.sample())
-            update = update_function(config, trainer.agent.actions, trainer.hardware, window)
-            results["sheeprl_update_seconds"] = median_seconds(update, seconds)
+        if find_spec("sheeprl"):
+            results |= _beside_peer(trainer, seconds)
     return results
+
+
+def _beside_peer(trainer: Trainer, seconds: float) -> dict[str, float]:
+    """Ours and sheeprl's take turns, so that a machine whose speed drifts treats them alike."""
+    from undistracted.benchmark.peer import update_function
+
+    window, phases = trainer.replay.read(trainer.sampler.sample()), trainer.agent.phases
+    if not (update := update_function(trainer.config, trainer.agent.actions, trainer.hardware, window)):
+        return {}
+
+    def theirs() -> None:
+        for _ in range(phases):
+            update()
+
+    theirs()
+    turns: list[tuple[float, float]] = []
+    while len(turns) < 5 or sum(map(sum, turns)) < seconds:
+        turns.append((timed(lambda: _update_cycle(trainer)), timed(theirs)))
+    return {
+        "sheeprl_update_seconds": median(peer for _, peer in turns) / phases,
+        "times_as_fast_as_sheeprl": median(peer / ours for ours, peer in turns),
+    }
+
+
+def _update_cycle(trainer: Trainer) -> None:
+    """As many updates as there are kinds of them."""
+    for _ in range(trainer.agent.phases):
+        trainer.update()
+    trainer.settle()
 
 
 def _times(trainer: Trainer, seconds: float) -> dict[str, Any]:
@@ -52,11 +78,6 @@ def _times(trainer: Trainer, seconds: float) -> dict[str, Any]:
             trainer.step()
         trainer.settle()
 
-    def update() -> None:
-        for _ in range(phases):
-            trainer.update()
-        trainer.settle()
-
     start_up = timed(lambda: train(3 * phases))  # filling replay, compiling and capturing
     updates = max(3, int(seconds / timed(lambda: train(1))))
     before, elapsed = collector.env_steps, timed(lambda: train(updates))
@@ -66,7 +87,7 @@ def _times(trainer: Trainer, seconds: float) -> dict[str, Any]:
     actions = 2 * torch.rand(2000 // len(collector.streams) + 1, *trainer.state["action"].shape).numpy() - 1
     before, elapsed = collector.env_steps, timed(lambda: [collector.step(action) for action in actions])
     return {
-        "update_seconds": median_seconds(update, seconds) / phases,
+        "update_seconds": median_seconds(lambda: _update_cycle(trainer), seconds) / phases,
         "act_seconds": median_seconds(lambda: trainer.engine.act(trainer.state | record), seconds / 10),
         "env_step_seconds": elapsed / (collector.env_steps - before),
     } | times

@@ -30,7 +30,9 @@ def compiles() -> bool:
 def _compiled(function: Callable) -> Callable:
     # One function serves several networks and shapes, each with a graph of its own.
     torch._dynamo.config.recompile_limit = 64
-    return torch.compile(function, dynamic=False, fullgraph=True)
+    # Its guards have checked the sizes, and the patterns, for attention and the like, take seconds to set up.
+    options: dict[str, Any] = {"size_asserts": False, "pattern_matcher": False}
+    return torch.compile(function, dynamic=False, fullgraph=True, options=options)
 
 
 def fused(function: F) -> F:

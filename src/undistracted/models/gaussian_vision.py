@@ -1,15 +1,14 @@
 """The convolutional networks of the SAC learner: an encoder of frame stacks, and its decoder."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from undistracted.config import SAC
 from undistracted.models.fusion import fused
-from undistracted.models.layers import unfold_patches
+from undistracted.models.layers import convolve_transposed
 
 
 class Gaussian(NamedTuple):
@@ -65,6 +64,11 @@ class Wide(nn.Module):
         return torch.autocast(x.device.type, self.dtype, cache_enabled=False) if low else nullcontext()
 
 
+@fused
+def _scaled(pixels: Tensor, dtype: torch.dtype) -> Tensor:
+    return pixels.to(dtype, copy=True).div_(255)
+
+
 class Trunk(Wide):
     """Stacks (..., H, W, 3 * frames) of pixels from 0 to 255, to flat features."""
 
@@ -77,10 +81,9 @@ class Trunk(Wide):
         self.layers = nn.Sequential(*layers)
         self.width = settings.channels * settings.sides(image_size)[-1] ** 2
 
-    @fused
     def forward(self, stack: Tensor) -> Tensor:
         with self.lowered(stack):
-            x = self.layers(stack.flatten(0, -4).permute(0, 3, 1, 2).to(self.dtype, copy=True).div_(255))
+            x = self.layers(_scaled(stack.flatten(0, -4), self.dtype).permute(0, 3, 1, 2))
         return x.permute(0, 2, 3, 1).reshape(*stack.shape[:-3], -1)
 
 
@@ -116,18 +119,10 @@ class StackEncoder(nn.Module):
         return self.head(self.trunk(stack))
 
 
-class Deconv(nn.ConvTranspose2d):
-    """A transposed 3x3 convolution. At stride 2 it runs as the equal 2x2 convolution with four outputs per pixel,
-    which some CPUs do ten times faster."""
-
+class TransposedConv(nn.ConvTranspose2d):
     def forward(self, x: Tensor, output_size: object = None) -> Tensor:
-        if self.stride[0] == 1 or self.bias is None:
-            return super().forward(x)
-        taps = F.pad(self.weight, (0, 1, 0, 1)).view(self.in_channels, self.out_channels, 2, 2, 2, 2)
-        weight = taps.flip(2, 4).permute(3, 5, 1, 0, 2, 4).flatten(0, 2)
-        children = F.conv2d(x, weight, self.bias.repeat(4), padding=1).permute(0, 2, 3, 1)
-        side = 2 * x.shape[-1] + 1 + self.output_padding[0]
-        return unfold_patches(children, 2)[:, :side, :side].permute(0, 3, 1, 2)
+        """Channels last."""
+        return convolve_transposed(x, self.weight, cast(Tensor, self.bias), self.stride[0], self.output_padding[0])
 
 
 class StackDecoder(Wide):
@@ -141,12 +136,11 @@ class StackDecoder(Wide):
         layers: list[nn.Module] = []
         for i, stride in reversed(list(enumerate(settings.strides))):
             outputs, uncovered = channels if i else 3 * settings.frames, (sides[i] - 3) % stride
-            layers += [nn.ReLU(), Deconv(channels, outputs, 3, stride, output_padding=uncovered)]
+            layers += [nn.ReLU(), TransposedConv(channels, outputs, 3, stride, output_padding=uncovered)]
         self.layers = nn.Sequential(*layers)
         initialise(self)
 
-    @fused
     def forward(self, latent: Tensor) -> Tensor:
         with self.lowered(latent):
-            x = self.layers(self.linear(latent).view(-1, *self.grid).permute(0, 3, 1, 2))
-        return x.permute(0, 2, 3, 1).unflatten(0, latent.shape[:-1]).float()
+            x = self.layers(self.linear(latent).view(-1, *self.grid))
+        return x.unflatten(0, latent.shape[:-1]).float()

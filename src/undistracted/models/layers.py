@@ -59,6 +59,14 @@ def convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int 
     return F.conv2d(x, weight, bias, stride, padding).permute(0, 2, 3, 1)
 
 
+def convolve_transposed(x: Tensor, weight: Tensor, bias: Tensor, stride: int, uncovered: int = 0) -> Tensor:
+    """Images are channels-last, and filters (inputs, outputs, k, k). `uncovered` more rows and columns get the bias."""
+    weight = weight.contiguous(memory_format=torch.channels_last)
+    y = F.conv_transpose2d(x.permute(0, 3, 1, 2), weight, None, stride, output_padding=uncovered).permute(0, 2, 3, 1)
+    # Given the bias, oneDNN can take a path that is ten times slower. And added row by row, it fills vector units.
+    return (y.flatten(2) + bias.to(y.dtype).repeat(y.shape[2])).view(y.shape)
+
+
 class Conv(Affine):
     """A convolution, padded so that only its stride shrinks the image."""
 

@@ -39,7 +39,7 @@ def _exercise(trainer: Trainer, evaluation_envs: Sequence[Sequence[gym.Env]], fo
     agent, engine = trainer.agent, trainer.engine
     calls = 1 + Graphed.WARM_CALLS * engine.graphs  # enough to capture
     if trainer.hardware.compile:
-        say("Compiling. For new sizes this takes a minute or two, and afterwards seconds.")
+        say("Compiling. For new sizes this can take a minute or two; later runs reuse the code.")
     for _ in range(max(2, calls)):
         trainer.step()
     for envs in evaluation_envs:

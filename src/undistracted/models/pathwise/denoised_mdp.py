@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from undistracted import config
-from undistracted.models.fusion import fused
 from undistracted.models.layers import Linear, Tape
 from undistracted.models.pathwise.latents import kl_loss
 from undistracted.models.pathwise.layers import Head
@@ -66,7 +65,6 @@ class DenoisedMDP(World):
         x, y = states.chunk(2, -1)
         return {"states": x, "noise": y, "posterior": posteriors[0], "noise_posterior": posteriors[1]}
 
-    @fused
     def losses(self, batch: Batch, seen: Named) -> tuple[Named, Named]:
         settings, x, y, latent = self.settings, seen["states"], seen["noise"], self.dynamics.latent
         x_prior, y_prior = self.dynamics.priors(x), cast(Factored, self.filter).y.priors(y)

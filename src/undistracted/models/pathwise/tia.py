@@ -6,7 +6,6 @@ import torch
 from torch import Tensor, nn
 
 from undistracted.config import Config
-from undistracted.models.fusion import fused
 from undistracted.models.layers import Linear
 from undistracted.models.pathwise.latents import kl_loss
 from undistracted.models.pathwise.layers import frozen
@@ -46,7 +45,6 @@ class TIA(World):
         for _ in range(self.settings.tia.probe_steps):
             yield squared_error(self.probe(seen["distractor"].detach()), batch.reward)
 
-    @fused
     def losses(self, batch: Batch, seen: Named) -> tuple[Named, Named]:
         settings, latent, pictures = self.settings, self.dynamics.latent, self.pictures(seen)
         task_prior, distractor_prior = self.dynamics.priors(seen["states"]), self.distractor.priors(seen["distractor"])

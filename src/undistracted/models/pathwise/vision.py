@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from undistracted.config import World
 from undistracted.models.fusion import fused
-from undistracted.models.layers import Affine, Linear, convolve, fold_patches, unfold_patches
+from undistracted.models.layers import Affine, Linear, convolve, convolve_transposed, fold_patches, unfold_patches
 
 GAIN = 2**0.5  # He's, which keeps the size of a signal through the activations
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"relu": F.relu, "elu": F.elu}
@@ -36,7 +36,7 @@ class Halve(Affine):
 
 
 class Double(Affine):
-    """A transposed convolution of stride 2, run as the equal plain one with four outputs per pixel."""
+    """A transposed convolution of stride 2."""
 
     def __init__(self, inputs: int, outputs: int, kernel: int, taps: int, gain: float = GAIN):
         """`taps` is how many input pixels reach an output pixel."""
@@ -47,10 +47,13 @@ class Double(Affine):
         if x.shape[1] == 1:  # a single pixel draws the whole filter
             drawn = x.flatten(1) @ self.weight.permute(1, 2, 0, 3).reshape(-1, inputs).T
             return drawn.view(-1, kernel, kernel, outputs) + self.bias
+        if outputs > 8:
+            return convolve_transposed(x, self.weight.permute(3, 0, 1, 2), self.bias, stride=2)
+        # So few channels leave vector units idle. The same sums at stride 1 draw a 2x2 patch, with four times as many.
         odd, reach, side = kernel % 2, (kernel + 1) // 2, 2 * x.shape[1] + kernel - 2
         taps = F.pad(self.weight, (0, 0, 0, odd, 0, odd)).view(outputs, reach, 2, reach, 2, inputs)
-        weight = taps.flip(1, 3).permute(2, 4, 0, 1, 3, 5).flatten(0, 2)
-        return unfold_patches(convolve(x, weight, self.bias.repeat(4), padding=reach - 1), 2)[:, :side, :side]
+        patches = convolve_transposed(x, taps.permute(5, 2, 4, 0, 1, 3).flatten(1, 3), self.bias.repeat(4), stride=1)
+        return unfold_patches(patches, 2)[:, :side, :side]
 
 
 class MeanImage(nn.Module):
@@ -68,6 +71,7 @@ class MeanImage(nn.Module):
         self.register_buffer("mean", torch.zeros(image_size, image_size, 3))
         self.register_buffer("variance", torch.ones(()))
 
+    @fused
     def forward(self, pixels: Tensor) -> Tensor:
         return (pixels - self.mean).mul_(torch.rsqrt(self.variance + 1e-3))
 

@@ -25,6 +25,7 @@ class Batch(NamedTuple):
     reward: Tensor  # (T, B, 1)
 
 
+@fused
 def squared_error(prediction: Tensor, target: Tensor) -> Tensor:
     """The negative log-likelihood under a unit Gaussian, without its constant: summed within a step, then averaged."""
     return F.mse_loss(prediction, target, reduction="sum") / (2 * target.shape[0] * target.shape[1])
@@ -93,7 +94,6 @@ class Single(World):
         states, extras = self.filter.observe(batch.action, self.encoder(batch.pixels), generator)
         return {"states": states} | dict(zip(("posterior", "gates"), extras))
 
-    @fused
     def losses(self, batch: Batch, seen: Named) -> tuple[Named, Named]:
         settings, states, latent = self.settings, seen["states"], self.dynamics.latent
         prior = self.dynamics.priors(states)
