@@ -54,7 +54,7 @@ studies:
     videos: {source: samples, clips: 100, train: videos/train, test: videos/test}
     crafter:
       tasks: [crafter]
-      variants: &all_crafter
+      variants:
         - dreamer_cdp
         - dreamer_v3
         - cdp_no_prediction
@@ -63,6 +63,7 @@ studies:
         - mudreamer
         - dreamer_pro
         - cdp_curious
+        - r2dreamer
         - random
       seeds: [0, 1, 2]
       evaluation_episodes: 20
@@ -102,7 +103,7 @@ studies:
       variants: [depre, sac]
       seeds: [10]
       evaluation_episodes: 12
-      set: {env_steps: 250_000, evaluation.every: 50_000, evaluation.episodes: 2}
+      set: {env_steps: 250_000, evaluation.every: 50_000, evaluation.episodes: 2, env.meshes: stock}
     ablation:
       tasks: [cartpole_swingup-natural]
       variants: [depre, sac, depre_released, low_rates, mean_latent, two_sided_ltc, strong_ltc, weak_ltc,
@@ -110,7 +111,7 @@ studies:
         window_reward_long]
       seeds: [10]
       evaluation_episodes: 12
-      set: {env_steps: 100_000, evaluation.every: 50_000, evaluation.episodes: 2}
+      set: {env_steps: 100_000, evaluation.every: 50_000, evaluation.episodes: 2, env.meshes: stock}
 
   paper: &paper  # the papers' protocols; needs a GPU, and downloads Kinetics clips
     name: paper
@@ -118,7 +119,8 @@ studies:
     videos: {source: kinetics, clips: 100, train: videos/train, test: videos/test}
     crafter:
       tasks: [crafter]
-      variants: *all_crafter
+      variants: [dreamer_cdp, dreamer_v3, cdp_no_prediction, cdp_no_reward_gradient, cdp_no_kl, mudreamer, dreamer_pro,
+        cdp_curious, random]
       seeds: [0, 1, 2, 3, 4, 5, 6]
       evaluation_episodes: 20
       set:

@@ -12,7 +12,9 @@ SETTINGS = {
     "scale": "quick",
     "env_steps": 5000,
     "env__count": 4,
-    "network": {"deter": 64, "hidden": 32, "units": 32, "latents": 8, "classes": 4, "depth": 4},
+    "network": {"deter": 64, "hidden": 32, "units": 32, "latents": 8, "classes": 4, "depth": 4, "vision": "light"},
+    "network__reward_from": "state",
+    "losses": {"rew": 30, "dyn": 1},
     "replay": {"batch_size": 16, "batch_length": 8, "train_ratio": 24},
     "behavior": {"horizon": 3, "start_steps": 0, "discount": 0.5, "reward_scale": 1, "entropy": 0.1},
     "optimizer": {"warmup_updates": 20},
@@ -39,6 +41,11 @@ slow = functools.partial(pytest.param, marks=pytest.mark.slow)
 def test_learns_to_name_the_cue(method, discrete, tmp_path):
     extra = {"objectives__prototypes": {"count": 16, "freeze_updates": 50}} if method == "dreamer_pro" else {}
     run = train(tiny(method, **SETTINGS | extra), tmp_path, lambda: Cue(discrete))
+    assert np.mean([episode["reward"] for episode in run.episodes[-40:]]) > 7
+
+
+def test_the_small_crafter_model_learns_to_name_the_cue(tmp_path):
+    run = train(tiny(**SETTINGS | {"network__vision": "tiles", "network__reward_from": "deter"}), tmp_path, Cue)
     assert np.mean([episode["reward"] for episode in run.episodes[-40:]]) > 7
 
 

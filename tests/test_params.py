@@ -82,7 +82,7 @@ def test_a_grids_settings_give_no_baseline_an_objective(planned):
     found = [
         runs[f"crafter-{name}-0"].objectives for name in ("dreamer_cdp", "dreamer_v3", "cdp_no_prediction", "random")
     ]
-    assert found == [{"cdp": {"scale": 7, "units": 0}}, {"reconstruction": {"scale": 1}}, {}, {}]
+    assert found == [{"cdp": {"scale": 7, "units": 512}}, {"reconstruction": {"scale": 1}}, {}, {}]
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,11 @@ def distance(*colours):
 
 @pytest.mark.parametrize(
     "methods",
-    [PAPER["crafter"], [*PAPER["control"], "random", "depre_released"], [*PAPER["ablation"], "depre", "sac"]],
+    [
+        [*PAPER["crafter"], "r2dreamer"],
+        [*PAPER["control"], "random", "depre_released"],
+        [*PAPER["ablation"], "depre", "sac"],
+    ],
     ids=PAPER,
 )
 def test_lines_of_one_pattern_stay_apart_under_colour_blindness(methods):

@@ -1,5 +1,6 @@
-"""The three sources of videos. Kinetics is played by small archives on loopback."""
+"""The sources of videos. Small files on loopback stand in for the downloads."""
 
+import hashlib
 import io
 import tarfile
 import threading
@@ -11,8 +12,9 @@ import numpy as np
 import pytest
 from helpers import Cue, tiny
 
+import undistracted
 from undistracted.config import Videos
-from undistracted.envs.videos import clip_paths, decoding, folder, kinetics, prepare
+from undistracted.envs.videos import clip_paths, decoding, dmc_gb, folder, prepare
 from undistracted.schema import UserError
 from undistracted.training.loop import train
 
@@ -181,7 +183,7 @@ def mirror(monkeypatch):
         rows = [f'"playing, {"one" if "one_class" in name else name} (it\'s)",{name},10,20' for name in names]
         server.files[f"/annotations/{split}.csv"] = "\n".join(["label,youtube_id,time_start,time_end", *rows]).encode()
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    monkeypatch.setattr(kinetics, "PAUSES", (0, 0))
+    monkeypatch.setattr("undistracted.envs.videos.download.PAUSES", (0, 0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     yield server
     server.shutdown()
@@ -222,3 +224,52 @@ def test_retries_are_bounded_and_a_rerun_keeps_what_it_has(mirror):
         download(mirror)
     assert download(mirror) == EXPECTED
     assert [mirror.requests[f"/{path}.tar.gz"] for path in ("train/part_0", "train/part_1", "val/part_0")] == [1, 1, 4]
+
+
+@pytest.fixture
+def benchmark_clips(mirror, tmp_path, monkeypatch):
+    files = {f"video{i}.mp4": video(frames=i + 1) for i in range(10)}
+    mirror.files |= {f"/{name}": data for name, data in files.items()}
+    (tmp_path / "hashes").write_text("".join(f"{hashlib.sha256(x).hexdigest()}  {name}\n" for name, x in files.items()))
+    monkeypatch.setattr(dmc_gb, "HASHES", tmp_path / "hashes")
+    monkeypatch.setattr(dmc_gb, "URL", mirror.url)
+
+    def numbers(size=8, **settings):
+        manifest = prepare(Videos(source="dmc_gb", **settings), size)
+        return [[clip["frames"] - 1 for clip in manifest[split]] for split in ("train", "test")]
+
+    return numbers
+
+
+def test_dmc_gb_lists_a_hundred_clips_in_order():
+    hashes, names = zip(*(line.split() for line in dmc_gb.HASHES.read_text().splitlines()))
+    assert (list(names), len(set(hashes))) == ([f"video{i}.mp4" for i in range(100)], 100)
+
+
+def test_dmc_gb_holds_out_every_fifth_clip_and_fetches_each_once(benchmark_clips, mirror):
+    assert benchmark_clips() == benchmark_clips(size=16) == [[0, 1, 2, 3, 5, 6, 7, 8], [4, 9]]
+    assert list(mirror.requests.values()) == [1] * 10
+    one, three = (benchmark_clips(clips=count)[0] for count in (1, 3))
+    assert (len(one), len(three), set(one) < set(three)) == (1, 3, True)
+
+
+def test_dmc_gb_retries_faults_and_refuses_other_bytes(benchmark_clips, mirror):
+    mirror.faults, right = {"/video1.mp4": ["busy", 50]}, mirror.files["/video9.mp4"]
+    mirror.files["/video9.mp4"] = video(tag="another")
+    with pytest.raises(UserError, match="video9.mp4: its SHA-256 is not the pinned one"):
+        benchmark_clips()
+    mirror.files["/video9.mp4"] = right
+    assert benchmark_clips()[1] == [4, 9]
+    assert [mirror.requests[f"/video{i}.mp4"] for i in (0, 1, 9)] == [1, 3, 4]
+
+
+@pytest.mark.usefixtures("renderer")
+def test_a_loaded_run_never_contacts_the_address_in_its_config(benchmark_clips, mirror, tmp_path, monkeypatch):
+    mirror.files |= {f"/theirs{path}": data for path, data in mirror.files.items()}
+    videos = {"source": "dmc_gb", "url": f"{mirror.url}/theirs"}
+    train(tiny("sac", background="natural", videos=videos, env_steps=2), tmp_path / "run")
+    assert mirror.requests["/theirs/video0.mp4"] == 1
+    mirror.requests.clear()
+    monkeypatch.setenv("UNDISTRACTED_CACHE", str(tmp_path / "a stranger's"))
+    undistracted.load_run(tmp_path / "run").make_env().close()
+    assert set(mirror.requests) == {f"/video{i}.mp4" for i in range(10)}

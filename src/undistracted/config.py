@@ -22,12 +22,12 @@ class Env(Section):
 
 
 class Videos(Section):
-    source: Literal["samples", "kinetics", "folder"] = "samples"
+    source: Literal["samples", "kinetics", "dmc_gb", "folder"] = "samples"
     train: str = "videos/train"
     test: str = "videos/test"
-    clips: Annotated[int, Field(gt=0, le=800)] = 100  # per split, from samples or kinetics
+    clips: Annotated[int, Field(gt=0, le=800)] = 100  # per split, but from a folder all; dmc_gb has only 80 and 20
     seed: Natural = 0  # chooses those clips, alike for every run
-    url: Annotated[str, Field(pattern="^https?://")] = "https://s3.amazonaws.com/kinetics/400"
+    url: Annotated[str, Field(pattern="^https?://")] = "https://s3.amazonaws.com/kinetics/400"  # or a mirror
 
     def __post_init__(self) -> None:
         if self.source == "kinetics" and self.clips > 200:

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import ExitStack, closing, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,10 +15,11 @@ from safetensors.torch import load_file
 
 from undistracted import agents
 from undistracted.agents.base import Agent, Named, Policy
-from undistracted.config import Runtime
+from undistracted.config import Runtime, Videos
 from undistracted.console import say
 from undistracted.envs import env_of, splits
 from undistracted.envs.tasks import find_task
+from undistracted.envs.videos import manifest_path
 from undistracted.models.distributions import ActionSpace
 from undistracted.probes import probe
 from undistracted.records import WEIGHTS, Records, write_json
@@ -59,7 +61,10 @@ class Run(Records):
         module = self.config.task_module
         if module and module not in sys.modules:  # Gymnasium would import it, and the run may be a stranger's
             raise UserError(f"this run's task comes from the module {module!r}. If you trust it, import it first.")
-        return env_of(self.config, split)
+        config = self.config
+        if config.videos.url != Videos.url and not manifest_path(config.videos, config.env.image_size).exists():
+            config = replace(config, videos=replace(config.videos, url=Videos.url))  # nor is its address contacted
+        return env_of(config, split)
 
     def play(self, seed: int = 0, env: gym.Env | None = None) -> Episode:
         """One episode, with random streams and by default clips that training never used."""
@@ -79,7 +84,7 @@ class Run(Records):
         graphs = hardware.device.type == "cuda" and runtime.cuda_graphs
         device.render_beside(self.config, hardware.device)
         with ExitStack() as stack:
-            envs = [stack.enter_context(self.make_env(split)) for _ in range(width_for(episodes))]
+            envs = [stack.enter_context(self.make_env(split)) for _ in range(width_for(self.config.task, episodes))]
             player = Player(agent.policy(greedy=True), envs, hardware.device, graphs)
             return player.play([derive(seed, "evaluation") for seed in range(episodes)], kept)
 

@@ -15,7 +15,12 @@ from undistracted.analysis.statistics import binned
 from undistracted.records import INFO, Records
 from undistracted.schema import UserError
 
-SOURCES = {"samples": "stand-in videos, not Kinetics", "kinetics": "Kinetics-400 videos", "folder": "own videos"}
+SOURCES = {
+    "samples": "stand-in videos, not Kinetics",
+    "kinetics": "Kinetics-400 videos",
+    "dmc_gb": "DMC-GB videos, not Kinetics",
+    "folder": "own videos",
+}
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ METHODS = {
     "dreamer_v3": ("DreamerV3", "#0072B2"),
     "dreamer_pro": ("DreamerPro (reimplemented)", "#332288"),
     "mudreamer": ("MuDreamer (reimplemented)", "#DDAA33"),
-    "r2dreamer": ("R2-Dreamer (reimplemented)", "#44BB99"),
+    "r2dreamer": ("R2-Dreamer (reimplemented)", "#332C00"),
     "dreamer_cdp": ("Dreamer-CDP", "#D55E00"),
     "cdp_no_reward_gradient": ("CDP without reward and value gradients", "#CC79A7"),
     "cdp_no_kl": ("CDP without dyn and rep losses", "#66CCEE"),

@@ -46,7 +46,8 @@ def train(config: Config, folder: Path | str, env_factory: Callable[[], gym.Env]
             def make(split: str) -> gym.Env:
                 return stack.enter_context(env_factory() if env_factory else env_of(config, split))
 
-            envs, width = [make("train") for _ in range(config.env.count)], width_for(config.evaluation.episodes)
+            envs = [make("train") for _ in range(config.env.count)]
+            width = width_for(config.task, config.evaluation.episodes)
             evaluated = splits(config) if config.evaluation.every else ()
             evaluation_envs = {split: [make(split) for _ in range(width)] for split in evaluated}
             try_out(config, envs, list(evaluation_envs.values()), folder)

@@ -1,5 +1,6 @@
 """Whole episodes of a policy, outside training, played side by side."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 
 from undistracted.agents.base import Named, Policy
+from undistracted.envs.tasks import TASKS
 from undistracted.training.collector import Stream
 from undistracted.training.graphs import Graphed
 
@@ -30,9 +32,10 @@ class Episode:
         return Episode(records, self.stats, None if self.masks is None else self.masks[part])
 
 
-def width_for(episodes: int) -> int:
-    """The fewest environments that play so many episodes in the fewest rounds."""
-    return -(-episodes // -(-episodes // SIDE_BY_SIDE))
+def width_for(task: str, episodes: int) -> int:
+    """The fewest environments that play so many episodes in the fewest rounds. A user's own may be costly to open."""
+    rounds = math.ceil(episodes / SIDE_BY_SIDE) if task in TASKS else episodes
+    return math.ceil(episodes / rounds)
 
 
 class Player:

@@ -7,7 +7,7 @@ from typing import Any
 
 from undistracted.config import Videos
 from undistracted.envs import SPLITS
-from undistracted.envs.videos import folder, kinetics, samples
+from undistracted.envs.videos import dmc_gb, folder, kinetics, samples
 from undistracted.envs.videos.decoding import Clip, cache_folder, is_cached, write_cached
 from undistracted.schema import UserError, to_dict
 
@@ -37,7 +37,8 @@ def prepare(settings: Videos, size: int) -> dict[str, Any]:
         elif settings.source == "kinetics":
             clips[split], skipped = kinetics.gather(settings, size, split, clips["train"], path.parent)
         else:
-            clips[split], skipped = samples.gather(settings, size, split), []
+            source = dmc_gb if settings.source == "dmc_gb" else samples
+            clips[split], skipped = source.gather(settings, size, split), []
         clips["skipped"] += skipped
     names = {clip["sha256"]: clip["name"] for clip in clips["train"]}
     if both := [(names[clip["sha256"]], clip["name"]) for clip in clips["test"] if clip["sha256"] in names]:

@@ -7,48 +7,41 @@ import io
 import json
 import re
 import tarfile
-import time
-import urllib.request
-import zlib
 from collections import Counter
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
 from undistracted.config import Videos
 from undistracted.envs.videos.decoding import Clip, Undecodable, cached_clip, decode, is_cached, write_cached
+from undistracted.envs.videos.download import open_url, read, retried
 from undistracted.schema import UserError
-
-T = TypeVar("T")
 
 SPLITS = {"train": "train", "test": "val"}  # Kinetics' own test split has no labels
 NAME = re.compile(r"(?:.*/)?([\w-]{11})_\d{6}_\d{6}\.mp4", re.ASCII)  # an id may hold _ and -
 PER_CLASS, PER_PART, MEMBERS_PER_PART = 2, 10, 40
 MIN_FRAMES, MAX_BYTES = 100, 50_000_000
-PAUSES = (1, 4, 15)  # seconds before each retry
-FAULTS = (OSError, EOFError, http.client.HTTPException, tarfile.TarError, zlib.error)
 
 
 def gather(settings: Videos, size: int, split: str, taken: list[Clip], notes: Path) -> tuple[list[Clip], list[Clip]]:
     """The clips, none with an id in `taken`, and the skipped ones. `notes` keeps finished parts for a rerun."""
     base, name = settings.url.rstrip("/"), SPLITS[split]
-    listed = _retried(_text, f"{base}/{name}/k400_{name}_path.txt").split()
-    rows = csv.DictReader(io.StringIO(_retried(_text, f"{base}/annotations/{name}.csv")))
+    listed = retried(_text, f"{base}/{name}/k400_{name}_path.txt").split()
+    rows = csv.DictReader(io.StringIO(retried(_text, f"{base}/annotations/{name}.csv")))
     if not {"youtube_id", "label"} <= set(rows.fieldnames or ()):
         raise UserError(f"{base}/annotations/{name}.csv lacks the columns youtube_id and label")
     labels = {row["youtube_id"]: row["label"] for row in rows if row["label"]}
 
     clips, skipped = list[Clip](), list[Clip]()
+    # After a fault it is the same part again, so that faults never change the selection.
     for index in np.random.default_rng(settings.seed).permutation(len(listed)):
         part = listed[index].rpartition("/")[2]  # only the name, so that a mirror serves its own copy
         note = notes / f"{split}-{index}.json"
         if not (note.exists() and is_cached(json.loads(note.read_bytes())[0])):
             unused = labels.keys() - {clip["name"] for clip in taken + clips}
             head = partial(_head, {x: labels[x] for x in unused}, clips, settings.clips, size)
-            found = json.dumps(_retried(head, f"{base}/{name}/{part}")).encode()
+            found = json.dumps(retried(head, f"{base}/{name}/{part}")).encode()
             write_cached(note, lambda file: file.write(found))  # noqa: B023
         good, bad = json.loads(note.read_bytes())
         clips += [clip | {"part": part} for clip in good]
@@ -63,7 +56,7 @@ def _head(labels: dict[str, str], before: list[Clip], goal: int, size: int, url:
     """Clips from the start of one archive, which is never saved or read to its end."""
     clips, skipped = list[Clip](), list[Clip]()
     classes, seen = Counter(clip["label"] for clip in before), set[str]()
-    with urllib.request.urlopen(url, timeout=60) as response, tarfile.open(fileobj=response, mode="r|*") as archive:
+    with open_url(url) as response, tarfile.open(fileobj=response, mode="r|*") as archive:
         for number, member in enumerate(archive, 1):
             match = NAME.fullmatch(member.name) if member.isfile() else None
             name = match[1] if match else ""
@@ -99,19 +92,4 @@ def _clip(archive: tarfile.TarFile, member: tarfile.TarInfo, size: int) -> Clip:
 
 
 def _text(url: str) -> str:
-    with urllib.request.urlopen(url, timeout=60) as response:
-        return response.read().decode("utf-8-sig", errors="replace")
-
-
-def _retried(fetch: Callable[[str], T], url: str) -> T:
-    """The same address again rather than another part, so that a fault never changes the selection."""
-    for pause in PAUSES:
-        try:
-            return fetch(url)
-        except FAULTS as error:
-            print(f"{url}: {error}; trying again in {pause} s", flush=True)
-            time.sleep(pause)
-    try:
-        return fetch(url)
-    except FAULTS as error:
-        raise UserError(f"could not read {url}: {error}. The same command continues from here.") from None
+    return read(url).decode("utf-8-sig", errors="replace")

@@ -1,14 +1,20 @@
-# The quick model, changed so that it keeps improving. docs/dreamer.md gives the reasons.
-defaults: [/scale/quick/crafter_dreamer@_here_, _self_]
-env_steps: 100_000
-log_every: 5000
-network: {latents: 4, classes: 32}
-losses: {dyn: 5}
-behavior: {entropy: 3e-3, reward_scale: 1}
-runtime: {snapshot_minutes: 5}
+# The paper's budget on one core. Everything else departs from the paper; docs/dreamer.md gives the reasons.
+size: small
+env_steps: 1_000_000
+log_every: 10_000
+env: {count: 8}
+network: {deter: 512, hidden: 256, units: 256, latents: 16, classes: 16, depth: 8, vision: tiles, reward_from: deter}
+replay: {capacity: 300_000, batch_size: 32, batch_length: 16, train_ratio: 16}
+losses: {rew: 30, dyn: 5}
+behavior: {horizon: 6, start_steps: 6, discount: 0.95, entropy: 3e-3}
+optimizer:
+  warmup_updates: 100
+  rates: {encoder: 5e-5, dynamics: 1e-3, heads: 1e-3, actor: 3e-4}
+runtime: {snapshot_minutes: 10}
 by_method:
-  mudreamer:
-    losses: {dyn: 4.75}  # five times its own
-  dreamer_pro:  # as at paper scale: frozen for a third of the run; as in its paper: one prototype per step of a batch
-    objectives:
-      prototypes: {freeze_updates: 1000, count: 512}
+  dreamer_cdp: &predictor {objectives: {cdp: {units: 512}}}
+  cdp_no_reward_gradient: *predictor
+  cdp_no_kl: *predictor
+  cdp_curious: *predictor
+  mudreamer: {losses: {dyn: 4.75}}  # five times its own
+  dreamer_pro: {objectives: {prototypes: {count: 512}}}  # as in its paper, one for each step of a batch
