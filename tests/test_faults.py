@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from test_training import assert_same_run, short
 
 import undistracted
+from undistracted.envs import rendering
 from undistracted.models import objectives
 from undistracted.schema import UserError, to_dict
 from undistracted.training import limits, loop, replay_files
@@ -142,6 +144,46 @@ def test_a_strangers_run_executes_nothing(old, new, message, tmp_path, monkeypat
         undistracted.load_run("run").play()
     assert not Path("executed").exists()
     assert "this" not in sys.modules
+
+
+def test_a_strangers_run_touches_no_file_outside_it(tmp_path):
+    folder, thesis = train(short(), tmp_path / "run", Cue).folder, tmp_path / "thesis.txt"
+    thesis.write_text("years of work")
+    with zipfile.ZipFile(folder / "snapshot/state.zip") as archive:
+        entries = {name: archive.read(name) for name in archive.namelist()}
+    entries["tree.json"] = entries["tree.json"].replace(b'"log_sizes": {', b'"log_sizes": {"../thesis.txt": 0, ')
+    with zipfile.ZipFile(folder / "snapshot/state.zip", "w") as archive:
+        for name, data in entries.items():
+            archive.writestr(name, data)
+    train(short(env_steps=120), folder, Cue)
+    (folder / "evaluations.jsonl").unlink()
+    (folder / "evaluations.jsonl").symlink_to(thesis)
+    with pytest.raises(UserError, match="evaluations.jsonl is a link"):
+        train(short(env_steps=140), folder, Cue)
+    assert thesis.read_text() == "years of work"
+
+
+def test_choosing_a_renderer_runs_nothing_from_the_working_folder(tmp_path, monkeypatch):
+    (tmp_path / "mujoco.py").write_text("open('executed', 'w')")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MUJOCO_GL", "")
+    rendering.choose_renderer()
+    rendering.render_on_gpu(99)
+    assert not Path("executed").exists()
+
+
+def test_an_environment_that_ignores_its_seed_resumes_with_new_episodes_and_its_count(tmp_path, capsys):
+    class Unseeded(Cue):
+        length = 10**6
+
+        def step(self, action):
+            return *super().step(action)[:2], False, len(self.cues) > self.length, {}
+
+    assert train(short(env_steps=50), tmp_path, Unseeded).info["env_steps"] == 50
+    Unseeded.length = 5
+    run = train(short(env_steps=60), tmp_path, Unseeded)
+    assert "resuming at step 50" in (printed := capsys.readouterr().out) and "does not repeat itself" in printed
+    assert (run.info["env_steps"], [episode["length"] for episode in run.episodes]) == (60, [5, 5])
 
 
 @pytest.mark.parametrize("stored", sorted(FIXTURES.glob("format_*/*/")), ids=lambda path: "/".join(path.parts[-2:]))

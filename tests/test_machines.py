@@ -62,13 +62,12 @@ def test_make_chooses_a_python_that_fits_or_says_so(versions, chosen, program, t
 def test_without_python_h_a_long_run_is_not_compiled_and_says_what_to_install(program, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("CXX", str(program("g++", "exit 1")))
     monkeypatch.setattr(sysconfig, "get_path", lambda name: str(tmp_path))
-    monkeypatch.setattr(device, "COMPILE_FROM_UPDATES", 1)
     assert not train(short(runtime__compile=None), tmp_path / "run", Cue).info["hardware"]["compiled"]
     assert f"apt-get install python3.{sys.version_info.minor}-dev" in capsys.readouterr().out
     with pytest.raises(UserError, match="runtime.compile is true, but there is no Python.h"):
-        device.set_up(Runtime(device="cpu", compile=True), 1)
+        device.set_up(Runtime(device="cpu", compile=True), long=True)
     (tmp_path / "Python.h").touch()
-    assert device.set_up(Runtime(device="cpu"), 1).compile
+    assert device.set_up(Runtime(device="cpu"), long=True).compile
 
 
 @pytest.mark.parametrize(

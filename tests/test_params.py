@@ -85,6 +85,17 @@ def test_a_grids_settings_give_no_baseline_an_objective(planned):
     assert found == [{"cdp": {"scale": 7, "units": 512}}, {"reconstruction": {"scale": 1}}, {}, {}]
 
 
+def test_an_ablation_stays_ablated_whatever_a_grid_sets(planned):
+    runs = planned(
+        ("viewer_steps: 2}", "losses: {dyn: 7, reward_grad: true}}"),
+        ("depre_no_rec, sac]\n", "depre_no_rec, sac]\n      set: {objectives.depre.rec: 1}\n"),
+    )
+    losses = [runs[f"crafter-{name}-0"].losses for name in ("dreamer_cdp", "cdp_no_kl", "cdp_no_reward_gradient")]
+    assert [(x.dyn, x.reward_grad) for x in losses] == [(7, True), (0, True), (7, False)]
+    depres = [runs[f"cartpole_swingup-natural-depre_no_{name}-0"].objectives["depre"] for name in ("nce", "rec")]
+    assert [x["rec"] for x in depres] == [1, 0]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -95,6 +106,8 @@ def test_a_grids_settings_give_no_baseline_an_objective(planned):
         ("viewer_steps: 2", "replay.sampler: unifrom", "replay.sampler: .*did you mean 'uniform'"),
         ("viewer_steps: 2", "objectives.cdp.scael: 1", "'scael'; did you mean 'scale'"),
         ("viewer_steps: 2", "objectives.cpd.scale: 1", "unknown objective 'cpd'; did you mean 'cdp'"),
+        ("viewer_steps: 2", "sac.shfit: 2", "'shfit'; did you mean 'shift'"),
+        ("viewer_steps: 2", "objectives.depre.nec: 2", "'nec'; did you mean"),
         ("viewer_steps: 2", "seed: 2", "'seed' is chosen by the study"),
         ("env_steps: 6000", "env_steps: -1", "dreamer_v3 on crafter: env_steps: .*greater than 0"),
         ("env_steps: 6000", "env_steps: true", "'env_steps' cannot be true"),
@@ -157,7 +170,7 @@ def test_what_makes_a_run_another_run(tmp_path):
     def folder(**settings):
         return live_folder(compose(settings), tmp_path)
 
-    assert folder() == folder(env_steps=10**6, runtime={"threads": 1}, videos="kinetics")
+    assert folder() == folder(env_steps=10**6, runtime={"threads": 1}, videos="kinetics", background="standard")
     assert len({folder(), folder(seed=1), folder(losses={"dyn": 2}), folder(runtime={"precision": "float32"})}) == 4
 
 

@@ -1,3 +1,4 @@
+import re
 from itertools import combinations
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from colorspacious import cspace_convert
 from plotly.colors import hex_to_rgb
 
 from undistracted.analysis.plots import add_curve
-from undistracted.analysis.style import DASHES, colour
+from undistracted.analysis.style import DASHES, colour, finish
+from undistracted.analysis.tables import table
 
 PARAMS = yaml.safe_load((Path(__file__).parents[1] / "params.yaml").read_text())
 PAPER = {suite: PARAMS["studies"]["paper"][suite]["variants"] for suite in ("crafter", "control", "ablation")}
@@ -48,3 +50,8 @@ def test_variants_that_share_a_colour_get_different_lines_and_keep_them_across_p
     lines = {(trace.name, trace.line.color, trace.line.dash) for trace in figure.select_traces({"mode": "lines"})}
     assert len(lines) == len({line[1:] for line in lines}) == len(names)
     assert "solid" not in {dash for *_, dash in lines}
+
+
+def test_a_figure_offers_no_upload_and_markdown_keeps_text_as_text():
+    assert "sendChartToCloud" in finish(go.Figure(), "title", "note").layout.modebar.remove
+    assert re.findall(r"(.)<b>", table("a <b>", "size <b>", [{"c <b>": "d <b>"}]).markdown()) == ["\\"] * 4

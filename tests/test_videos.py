@@ -2,10 +2,14 @@
 
 import hashlib
 import io
+import shutil
+import subprocess
+import sys
 import tarfile
 import threading
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import av
 import numpy as np
@@ -114,6 +118,20 @@ def test_videos_are_decoded_once_and_a_run_notices_other_ones(tmp_path, monkeypa
     (tmp_path / "train/renamed.mp4").write_bytes(video(frames=4))
     with pytest.raises(UserError, match="background videos"):
         train(tiny("sac", env_steps=20, **values), tmp_path / "run", lambda: Cue(False))
+
+
+def test_the_cache_never_serves_what_other_decoding_code_made(tmp_path):
+    shutil.copytree(Path(decoding.__file__).parents[2], tmp_path / "undistracted")
+    settings, path = folders(tmp_path, {"a.mp4": video()}), tmp_path / "undistracted/envs/videos/decoding.py"
+    code = f"from undistracted.envs.videos import *; print(*clip_paths(prepare({settings!r}, 8), 'train'))"
+
+    def top_after(old, new):
+        path.write_text(path.read_text().replace(old, new))
+        printed = subprocess.check_output([sys.executable, "-Bc", code], cwd=tmp_path, text=True).splitlines()
+        return np.load(printed[-1])[0, 0].mean() > 128, len(printed) > 1
+
+    edits = [("", ""), ("are not read", "are not read."), ("np.rot90(pixels, ", "np.rot90(pixels, 2 + ")]
+    assert [top_after(*edit) for edit in edits] == [(True, True), (True, False), (False, True)]  # white, and decoded
 
 
 def test_samples_are_split_by_source_video():

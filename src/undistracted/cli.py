@@ -2,8 +2,11 @@
 
 import argparse
 import csv
+import gc
 import json
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +37,23 @@ def _bench(args: argparse.Namespace) -> None:
     _show(bench(compose({"scale": "paper"} | parse_overrides(args.overrides)), args.seconds), args.json)
 
 
+@contextmanager
+def _briefly() -> Iterator[None]:
+    """For commands that are mostly torch's import, a quarter of which is looking for garbage."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@_briefly()
 def _plan(args: argparse.Namespace) -> None:
     from undistracted.benchmark.cost import Cost, estimate, forecast
-    from undistracted.pipeline.plan import write_plan
+    from undistracted.pipeline.plan import plan_stage
 
-    folder, runs = write_plan(args.params, args.results)
+    folder, runs = plan_stage(args.params, args.results)
     costs = [estimate(name, run.variant, run.config) for name, run in runs.items()]
     with (folder / "costs.csv").open("w", newline="") as file:
         rows = ([f"{x:.3g}" if isinstance(x, float) else x for x in cost] for cost in costs)
@@ -69,6 +84,7 @@ def _launch(args: argparse.Namespace) -> None:
         raise UserError(f"{', '.join(failed)} failed. The same command tries again.")
 
 
+@_briefly()
 def _status(args: argparse.Namespace) -> None:
     from undistracted.pipeline.jobs import jobs_of, status_table
 

@@ -53,6 +53,8 @@ def compose(settings: dict[str, Any]) -> Config:
     settings = flatten(settings)
     if isinstance(settings.get("videos"), str):  # a short form
         settings["videos.source"] = settings.pop("videos")
+    if "background" not in settings and (given := [key for key in settings if key.startswith("videos.")]):
+        raise UserError(f"{given[0]} is set, but no background shows videos; add background=natural or random")
     chosen = {group: settings.pop(group, default) for group, default in GROUPS.items()}
     for group, name in chosen.items():
         if group == "task":
@@ -99,6 +101,14 @@ def method_settings(method: str) -> dict[str, Any]:
     return _presets()[f"method/{method}"]
 
 
+@cache
+def ablated(method: str) -> set[str]:
+    """The dotted keys that make an ablation one."""
+    own = flatten(method_settings(method))
+    whole = flatten(method_settings(own.pop("ablates", method)))
+    return {key for key, value in own.items() if key not in whole or whole[key] != value}
+
+
 def _merged(first: Any, second: Any) -> Any:
     if not (isinstance(first, dict) and isinstance(second, dict)):
         return second
@@ -124,6 +134,7 @@ def _groups(method: str, task: str, scale: str, size: str | None, background: st
     own = {"env": {"image_size": find_task(task).image_size, "action_repeat": find_task(task).action_repeat}}
     files = (f"scale/{scale}/{suite}_{preset}", *([f"size/{size}"] if size else []), f"method/{method}")
     groups = reduce(_merged, (_presets()[name] for name in files), own)
+    groups.pop("ablates", None)
     later = [groups.pop("by_background", {}).get(background, {}), groups.pop("over_methods", {})]
     later += [groups.pop("by_task", {}).get(task, {}), groups.pop("by_method", {}).get(method, {})]
     return reduce(_merged, later, groups) | {"method": method, "task": task, "scale": scale}

@@ -261,7 +261,7 @@ class Runtime(Section):
 
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
-    compile: bool | None = None  # null: when the run is long enough to repay it
+    compile: bool | None = None  # null: at every scale but quick
     cuda_graphs: bool = False  # faster by design, but not yet run on a GPU
     overlap: bool = True  # with graphs, collect during an update, with the weights from before it
     threads: Natural = 0  # 0: torch's choice

@@ -15,9 +15,9 @@ from safetensors.torch import load_file
 
 from undistracted import agents
 from undistracted.agents.base import Agent, Named, Policy
-from undistracted.config import Runtime, Videos
+from undistracted.config import Config, Env, Runtime, Videos
 from undistracted.console import say
-from undistracted.envs import env_of, splits
+from undistracted.envs import env_of, splits, videos_digest
 from undistracted.envs.tasks import find_task
 from undistracted.envs.videos import manifest_path
 from undistracted.models.distributions import ActionSpace
@@ -61,13 +61,20 @@ class Run(Records):
         module = self.config.task_module
         if module and module not in sys.modules:  # Gymnasium would import it, and the run may be a stranger's
             raise UserError(f"this run's task comes from the module {module!r}. If you trust it, import it first.")
+        return env_of(self.trusted_config(), split)
+
+    def trusted_config(self) -> Config:
+        """Its config, with the default host for clips that are not here yet, since its own address may be anyone's."""
         config = self.config
-        if config.videos.url != Videos.url and not manifest_path(config.videos, config.env.image_size).exists():
-            config = replace(config, videos=replace(config.videos, url=Videos.url))  # nor is its address contacted
-        return env_of(config, split)
+        if config.videos.url == Videos.url or manifest_path(config.videos, config.env.image_size).exists():
+            return config
+        return replace(config, videos=replace(config.videos, url=Videos.url))
 
     def play(self, seed: int = 0, env: gym.Env | None = None) -> Episode:
         """One episode, with random streams and by default clips that training never used."""
+        for key in ("action_repeat", "image_size") if isinstance(theirs := getattr(env, "settings", None), Env) else ():
+            if (given := getattr(theirs, key)) != (own := getattr(self.config.env, key)):
+                raise UserError(f"this run has an env.{key} of {own}, and that environment has {given}")
         with self.make_env() if env is None else nullcontext(env) as env:
             return play(self.agent.policy(greedy=True), env, derive(seed, "evaluation"))
 
@@ -79,7 +86,7 @@ class Run(Records):
         runtime = self.config.runtime
         where = runtime.device.partition(":")[0] if torch.cuda.device_count() else "cpu"
         here = Runtime(device=where, precision=runtime.precision)
-        hardware, agent = device.set_up(here, updates=0), self._load_agent()
+        hardware, agent = device.set_up(here), self._load_agent()
         agent.to(hardware.device).compute_in(hardware.dtype)
         graphs = hardware.device.type == "cuda" and runtime.cuda_graphs
         device.render_beside(self.config, hardware.device)
@@ -125,8 +132,15 @@ def load_run(folder: Path | str) -> Run:
     return Run(Path(folder))
 
 
+def check_clips(run: Run) -> None:
+    """Or its "test" return could be one on clips that it trained on."""
+    if videos_digest(run.trusted_config()) != run.info["videos"]:
+        raise UserError(f"the clips that {run.folder} names are no longer those that it trained with")
+
+
 def evaluate(run: Run, folder: Path, episodes: int) -> None:
     """Write the final policy's returns to evaluation.json, and frames with decodings to pictures.npz."""
+    check_clips(run)
     folder.mkdir(parents=True, exist_ok=True)
     played = {split: run.play_many(episodes, split, DIAGNOSED * (split == "test")) for split in splits(run.config)}
     returns = {split: [episode.stats["reward"] for episode in own] for split, own in played.items()}

@@ -13,7 +13,7 @@ from undistracted.models.behavior import Behavior
 from undistracted.models.distributions import ActionSpace
 from undistracted.models.fusion import fused
 from undistracted.models.objectives.reconstruction import reconstruction_loss
-from undistracted.models.optimizer import LaProp, descend
+from undistracted.models.optimizer import LaProp, descend, masters_in_place
 from undistracted.models.rssm import State
 from undistracted.models.vision import AnyDecoder, make_decoder
 from undistracted.models.world_model import Filtered, WorldModel
@@ -101,7 +101,7 @@ class Dreamer(Agent):
         scales = {name: getattr(self.config.losses, name) for name in terms}
         for objective in self._objectives():
             own_terms, own_metrics = objective.losses(seen, self.world, generator)
-            terms, metrics = terms | own_terms, metrics | own_metrics
+            terms, metrics = objectives.merged(terms, own_terms, objective), metrics | own_metrics
             scales |= dict.fromkeys(own_terms, objective.settings.scale)
         if self.viewer:
             count = self.config.viewer_steps
@@ -121,8 +121,10 @@ class Dreamer(Agent):
         metrics |= {f"gradient_norm/{name}": x for name, x in zip(optimizers, descend(total, *optimizers.values()))}
         with torch.no_grad():
             self.behavior.slow_critic.follow(self.behavior.critic)
-            for objective in self._objectives():
-                objective.after_update(self.world)
+            if hooked := [x for x in self._objectives() if type(x).after_update != objectives.Objective.after_update]:
+                with masters_in_place(optimizers.values()):
+                    for objective in hooked:
+                        objective.after_update(self.world)
             self.eval()
             metrics = {f"loss/{name}": mean for name, mean in means.items()} | metrics
             surprise = [scales[name] * term for name, term in terms.items() if name not in NOT_SURPRISE]

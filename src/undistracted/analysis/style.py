@@ -66,6 +66,7 @@ def finish(figure: go.Figure, title: str, note: str, height: int = 460) -> go.Fi
         title={"text": title, "subtitle": {"text": "<br>".join(lines), "font": {"size": 11.5}}}
         | {"x": 0.01, "y": 1, "yanchor": "top", "pad": {"t": 24}},
         font={"family": "Helvetica, Arial, sans-serif"},
+        modebar={"remove": ["sendChartToCloud"]},
         width=WIDTH,
         height=height + 16 * len(lines),
         margin={"t": 80 + 16 * len(lines), "r": 20},

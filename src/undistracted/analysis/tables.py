@@ -28,8 +28,11 @@ class Table:
     _repr_html_ = html
 
     def markdown(self) -> str:
-        cells = self.cells.map(lambda text: re.sub(r"([|<\[*`\\])", r"\\\1", text))
-        return f"**{self.title}**\n\n{self._render('pipe', cells)}\n\n{self.note}\n"
+        def plain(text: str) -> str:
+            return re.sub(r"([|<\[*`\\])", r"\\\1", text)
+
+        cells = self.cells.map(plain).rename(columns=plain)
+        return f"**{plain(self.title)}**\n\n{self._render('pipe', cells)}\n\n{plain(self.note)}\n"
 
     def latex(self) -> str:
         caption = tabulate([[f"{self.title}. {self.note}"]], tablefmt="latex").splitlines()[2].removesuffix(r"\\")

@@ -56,7 +56,7 @@ class Cost(NamedTuple):
 
 def estimate(name: str, variant: str, config: Config) -> Cost:
     updates, own = agents.planned_updates(config), needs(config)
-    hardware = device.set_up(config.runtime, updates)
+    hardware = device.set_up(config.runtime)
     here = _hours(config, updates, hardware.device.type, peak_flops(hardware.device, hardware.dtype))
     kept = own.snapshot * config.runtime.keep_snapshot
     sizes = (own.memory, own.model, kept + 2 * own.records, 2 * own.snapshot - kept)  # a study copies the records

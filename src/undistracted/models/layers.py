@@ -27,9 +27,18 @@ class Affine(nn.Module):
 
 
 def lower_precision(network: nn.Module, dtype: torch.dtype) -> None:
+    """Of the layers that have float32 masters, in an optimiser or a `Slow`. In others, small steps would round away."""
+    slow = {layer for module in network.modules() if isinstance(module, Slow) for layer in module.modules()}
     for layer in network.modules():
-        if isinstance(layer, Affine):
+        if isinstance(layer, Affine) and (layer.weight.requires_grad or layer in slow):
             layer.weight.data, layer.bias.data = layer.weight.to(dtype), layer.bias.to(dtype)
+        elif dtype != torch.float32 and type(layer).__module__.startswith("torch.") and [*layer.parameters(False)]:
+            layer.register_forward_pre_hook(_in_float32)
+
+
+def _in_float32(layer: nn.Module, inputs: tuple) -> tuple:
+    """For torch's own layers, as in a user's objective."""
+    return tuple(x.float() if isinstance(x, Tensor) and x.is_floating_point() else x for x in inputs)
 
 
 class Linear(Affine):

@@ -1,6 +1,7 @@
 """Optimisers that keep float32 masters of the working weights: LaProp, and Adam with a clipped norm."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -86,6 +87,21 @@ class ClippedAdam(Mastered):
         self.adam.step([self.gradient.div_((norm / self.settings.clip).clamp(min=1))])
         self._publish()
         return norm
+
+
+@contextmanager
+def masters_in_place(optimizers: Iterable[Mastered]) -> Iterator[None]:
+    """Within it, weights are their masters. So an average of them loses no small step, and an edit of them lasts."""
+    swapped = [
+        (w, w.data, master) for optimizer in optimizers for w, master in zip(optimizer.weights, optimizer.masters)
+    ]
+    for weight, _, master in swapped:
+        weight.data = master
+    try:
+        yield
+    finally:
+        for weight, working, master in swapped:
+            weight.data = working.copy_(master)
 
 
 def descend(loss: Tensor, *optimizers: Adam | LaProp | ClippedAdam) -> list[Any]:

@@ -5,11 +5,12 @@ import json
 import re
 import shutil
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from safetensors.torch import load_file, save_file
 
-from undistracted.evaluation import Run, evaluate, load_run
+from undistracted.compose import choices
+from undistracted.evaluation import Run, check_clips, evaluate, load_run
 from undistracted.pipeline.params import Name
 from undistracted.pipeline.plan import write_manifest
 from undistracted.pipeline.videos import videos_stage
@@ -40,6 +41,13 @@ def _family(name: str) -> str:
     return name.rpartition("-")[0]
 
 
+def _other_origins(first: dict[str, Any], second: dict[str, Any]) -> list[str]:
+    """What differs beside two runs' settings. The hashes of runs without `own_code` change with any comment."""
+    comparable = "own_code" in first and "own_code" in second
+    keys = {"videos": "its clips"} | ({"code_hash": "its code"} if comparable else {})
+    return [text for key, text in keys.items() if first[key] != second[key]]
+
+
 def _copy(run: Run, folder: Path, weights: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name in LOGS:
@@ -57,19 +65,24 @@ def _copy(run: Run, folder: Path, weights: str) -> None:
 
 def gather(folders: list[Path], study: Path, episodes: int, weights: str, variant: str | None = None) -> None:
     variants, added = _listed(study), dict[str, Run]()
-    configs = {name: Records(study / "runs" / name).config for name in variants}
+    there = {name: Records(study / "runs" / name) for name in variants}
+    configs, infos = {name: x.config for name, x in there.items()}, {name: x.info for name, x in there.items()}
     for run in map(load_run, folders):  # everything is checked before anything is written
         own = parse(cast(type[str], Name), variant or run.config.method, "variant")
         name = _name(run, own)
+        if own != run.config.method and own in choices("method"):
+            raise UserError(f"{run.folder} is a run of {run.config.method}, and {own} is another method's name")
         if not run.info["finished"]:
             raise UserError(f"{run.folder} has not finished")
         if name in configs:
             raise UserError(f"{study} would hold {name} twice; name the other settings with --variant")
         for other in (x for x in configs if _family(x) == _family(name)):
             changed = [k for k in differences(configs[other], run.config) if not k.startswith(("seed", "runtime."))]
+            changed += _other_origins(infos[other], run.info)
             if changed:
                 raise UserError(f"{run.folder} differs from {other} in {changed[0]}; name it with --variant")
-        added[name], configs[name], variants[name] = run, run.config, own
+        check_clips(run)
+        added[name], configs[name], infos[name], variants[name] = run, run.config, run.info, own
 
     (study / "plan").mkdir(parents=True, exist_ok=True)
 

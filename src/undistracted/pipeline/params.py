@@ -1,6 +1,6 @@
 """Reads params.yaml, and expands its chosen study into named runs."""
 
-from dataclasses import field
+from dataclasses import field, fields, is_dataclass
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AfterValidator, Field
 from ruamel.yaml import YAML, YAMLError
 
-from undistracted.compose import choices, compose, method_settings
+from undistracted.compose import ablated, choices, compose, method_settings
 from undistracted.config import Config, Videos, reads
 from undistracted.envs.tasks import GYMNASIUM_ID
 from undistracted.models import objectives
@@ -107,6 +107,7 @@ def expand(params: Params) -> dict[str, Planned]:
     for grid in (study.crafter, study.control, study.ablation):
         for variant in grid.set_for or ():
             variant_settings(variant, variants)  # it need not be listed, but it must exist
+        _check_names(grid.set or {})
         for task, variant, seed in product(grid.tasks, grid.variants, grid.seeds):
             try:
                 config = _config(params, grid, task, variant, seed)
@@ -120,6 +121,20 @@ def expand(params: Params) -> dict[str, Planned]:
     if not runs:
         raise UserError("the study has no runs: every list of tasks is empty")
     return runs
+
+
+def _check_names(settings: dict[str, Any]) -> None:
+    """A misspelt key is refused even if it reaches no run."""
+    for key in settings:
+        section: Any = Config
+        parts = key.split(".")
+        if name := _objective(key):
+            section, parts = objectives.settings_class(name), parts[2:]
+        for part in parts:
+            types = {x.name: x.type for x in fields(section)} if is_dataclass(section) else {part: None}
+            if part not in types:
+                raise UserError(f"set: {key}: {unknown('key', part, types)}")
+            section = types[part]
 
 
 def _scene(name: str, aliases: dict[str, str]) -> tuple[str, str]:
@@ -148,8 +163,8 @@ def _config(params: Params, grid: Grid, task: str, variant: str, seed: int) -> C
     chosen |= {"scale": study.scale, "seed": seed}
     method = method_settings(chosen["method"])
     has = {_objective(key) for key, x in (flatten(method) | own).items() if x is not None}
-    # A grid's `set` may hold keys for both learners, and never gives a baseline an objective that it lacks.
-    shared = (grid.set or {}).items()
+    # A grid's `set` may hold keys for both learners, and never restores what a baseline or an ablation lacks.
+    shared = [(key, x) for key, x in (grid.set or {}).items() if key not in ablated(chosen["method"])]
     settings = {key: x for key, x in shared if reads(method["learner"], key) and _objective(key) in has}
     settings |= own | ((grid.set_for or {}).get(variant) or {})
     if fixed := [key for key in settings if key.partition(".")[0] in (*chosen, "videos")]:

@@ -70,8 +70,13 @@ def _link_clips(videos: Videos, folder: Path) -> None:
             (folder / split).touch()
 
 
-def write_plan(params_path: Path, results: Path) -> tuple[Path, dict[str, Planned]]:
-    """The study's folder, and its runs by name."""
+def write_plan(params_path: Path, results: Path) -> tuple[Path, dict[str, Config]]:
+    """The study's folder, and its runs' configs by name."""
+    folder, runs = plan_stage(params_path, results)
+    return folder, {name: run.config for name, run in runs.items()}
+
+
+def plan_stage(params_path: Path, results: Path) -> tuple[Path, dict[str, Planned]]:
     params = read_params(params_path)
     runs = expand(params)  # everything is checked before anything is written
     folder = results / params.study.name / "plan"

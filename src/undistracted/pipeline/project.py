@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from undistracted.schema import UserError
-from undistracted.training.provenance import PACKAGE
+from undistracted.training.identity import PACKAGE
 
 TEMPLATE = (  # pyproject.toml puts the same files into the wheel
     *("params.yaml", "dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"),

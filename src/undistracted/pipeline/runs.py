@@ -8,7 +8,6 @@ from pathlib import Path
 
 from undistracted.config import Config, Runtime
 from undistracted.envs import videos_digest
-from undistracted.models import objectives
 from undistracted.records import CONFIG, INFO, LOGS, WEIGHTS, Records
 from undistracted.schema import to_dict
 from undistracted.training.provenance import code_hash
@@ -20,8 +19,8 @@ def live_folder(config: Config, state: Path = STATE) -> Path:
     """Where this config trains. Other code, clips or settings get another folder; a larger budget continues."""
     runtime = Runtime(precision=config.runtime.precision)
     identity = to_dict(dataclasses.replace(config, env_steps=1, runtime=runtime))
-    text = json.dumps([identity, code_hash(), videos_digest(config)], sort_keys=True).encode()
-    digest = hashlib.sha256(text + b"".join(map(objectives.own_source, config.objectives))).hexdigest()
+    text = json.dumps([identity, code_hash(config), videos_digest(config)], sort_keys=True).encode()
+    digest = hashlib.sha256(text).hexdigest()
     shared = state / f"{config.name}-{digest[:12]}"
     own = folder_for_budget(shared, config)
     if own.exists() or ((shared / CONFIG).exists() and not Records(shared).can_reach(config.env_steps)):

@@ -1,11 +1,13 @@
 """Steps environments in lockstep and turns what they return into records."""
 
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+from undistracted.console import say
 from undistracted.models.distributions import ActionSpace
 from undistracted.training.seeds import derive
 
@@ -28,6 +30,7 @@ class Stream:
         self.episode, self.done = 0, True
         self.actions: list[Any] = []
         self.stats: dict[str, Any] = {"length": 0}
+        self._image = np.zeros(0)
         self.info: dict[str, Any] = {}  # the environment's, for the latest record
 
     def step(self, action: np.ndarray) -> dict[str, Any]:
@@ -37,10 +40,10 @@ class Stream:
         return self._act(int(action.argmax()) if self.discrete else action.clip(-1, 1).tolist())
 
     def _reset(self, episode: int) -> dict[str, Any]:
-        image, self.info = self.env.reset(seed=derive(self.seed, "episode", episode))
+        self._image, self.info = self.env.reset(seed=derive(self.seed, "episode", episode))
         self.episode, self.done, self.actions, self.stats = episode, False, [], {"length": 0, "reward": 0.0}
         return {
-            "image": image,
+            "image": self._image,
             "reward": np.float32(0),
             "is_first": True,
             "is_last": False,
@@ -48,21 +51,30 @@ class Stream:
         }
 
     def _act(self, action: Any) -> dict[str, Any]:
-        image, reward, terminated, truncated, self.info = self.env.step(np.array(action))
+        self._image, reward, terminated, truncated, self.info = self.env.step(np.array(action))
         self.done = bool(terminated or truncated)
         self.actions.append(action)
         self.stats["length"] += self.info.get("env_steps", 1)
         self.stats["reward"] = round(self.stats["reward"] + float(reward), 9)
         self.stats |= self.info.get("stats", {})
         flags = {"is_first": False, "is_last": self.done, "is_terminal": bool(terminated)}
-        return {"image": image, "reward": np.float32(reward)} | flags
+        return {"image": self._image, "reward": np.float32(reward)} | flags
 
-    def restore(self, episode: int, actions: list[Any]) -> None:
-        """Environments are deterministic, so playing the episode again brings one back."""
+    def mark(self) -> list[Any]:
+        """What a deterministic environment repeats."""
+        return [self.done, self.stats["length"], self.stats.get("reward"), zlib.crc32(self._image.tobytes())]
+
+    def restore(self, episode: int, actions: list[Any], mark: list[Any] | None = None) -> int:
+        """Play the episode again. If that does not bring it back it is given up, and its steps are returned."""
         if episode:
             self._reset(episode)
         for action in actions:
-            self._act(action)
+            if not self.done:
+                self._act(action)
+        if mark in (None, self.mark()):
+            return 0
+        self.done = True
+        return 0 if mark is None or mark[0] else mark[1]
 
 
 class Collector:
@@ -87,10 +99,11 @@ class Collector:
         return {key: np.array([record[key] for record in records]) for key in records[0]}, ended
 
     def state_dict(self) -> dict[str, Any]:
-        streams = [[stream.episode, stream.actions] for stream in self.streams]
+        streams = [[stream.episode, stream.actions, stream.mark()] for stream in self.streams]
         return {"episodes": self.episodes, "finished_steps": self._finished_steps, "streams": streams}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.episodes, self._finished_steps = state["episodes"], state["finished_steps"]
-        for stream, (episode, actions) in zip(self.streams, state["streams"]):
-            stream.restore(episode, actions)
+        if given_up := sum(stream.restore(*saved) for stream, saved in zip(self.streams, state["streams"])):
+            self._finished_steps += given_up
+            say("This environment does not repeat itself after reset(seed=...), so the run resumes with new episodes.")

@@ -20,7 +20,6 @@ from undistracted.schema import UserError
 from undistracted.training import limits, toolchain
 from undistracted.training.replay import Allocate
 
-COMPILE_FROM_UPDATES = 3000  # on two cores a minute of compiling is repaid after about this many
 BYTES_PER_WEIGHT = 16  # itself, its gradient and two moments
 
 
@@ -78,8 +77,13 @@ def check_memory(agent: torch.nn.Module, runtime: Runtime) -> None:
         )
 
 
-def set_up(runtime: Runtime, updates: float) -> Hardware:
-    """Resolve the automatic settings for a run of so many updates, and tune the process."""
+def repays_compiling(config: Config) -> bool:
+    """Not by the budget: compiled code rounds differently, and an extended run must equal an unbroken one."""
+    return config.scale != "quick" and config.learner != "random"
+
+
+def set_up(runtime: Runtime, long: bool = False) -> Hardware:
+    """Resolve the automatic settings, and tune the process. A `long` run repays compiling."""
     device = choose(runtime)
     if (threads := runtime.threads or limits.cores(torch.get_num_threads())) != torch.get_num_threads():
         torch.set_num_threads(threads)
@@ -93,7 +97,7 @@ def set_up(runtime: Runtime, updates: float) -> Hardware:
         gains = platform.system() == "Linux"
         _keep_freed_memory()
     bfloat16 = has_bfloat16 if runtime.precision == "auto" else runtime.precision == "bfloat16"
-    wanted = gains and updates >= COMPILE_FROM_UPDATES if runtime.compile is None else runtime.compile
+    wanted = gains and long if runtime.compile is None else runtime.compile
     fault = toolchain.compiler_fault(device) if wanted else None
     if fault and runtime.compile:
         raise UserError(f"runtime.compile is true, but {fault}")

@@ -19,7 +19,8 @@ from undistracted.training.snapshot import damaged
 class Logs:
     def __init__(self, folder: Path, sizes: dict[str, int] | None):
         """`sizes` are those at the snapshot. Whatever came after it is forgotten."""
-        self.folder, self.sizes, self._episode_steps = folder, sizes or dict.fromkeys(LOGS, 0), 0
+        self.folder, self._episode_steps = folder, 0
+        self.sizes = {name: (sizes or {}).get(name, 0) for name in LOGS}  # a stranger's may name other files
         for name, size in self.sizes.items():
             with (folder / name).open("ab") as file:
                 if file.tell() < size:

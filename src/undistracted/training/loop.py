@@ -19,6 +19,7 @@ from undistracted.envs import env_of, splits, videos_digest
 from undistracted.records import CONFIG, EVALUATIONS, INFO, LOCK, LOGS, METRICS, SNAPSHOT, STATS, WEIGHTS, Records
 from undistracted.schema import UserError, differences
 from undistracted.training import device, snapshot
+from undistracted.training.identity import changed_files, own_code
 from undistracted.training.logs import Logs
 from undistracted.training.playing import width_for
 from undistracted.training.progress import Progress
@@ -41,6 +42,7 @@ def train(config: Config, folder: Path | str, env_factory: Callable[[], gym.Env]
         if _is_finished(config, folder):
             say(f"{folder} is already finished")
         else:
+            _refuse_links(folder)
             device.render_beside(config, device.choose(config.runtime))
 
             def make(split: str) -> gym.Env:
@@ -53,6 +55,13 @@ def train(config: Config, folder: Path | str, env_factory: Callable[[], gym.Env]
             try_out(config, envs, list(evaluation_envs.values()), folder)
             _Run(Trainer(config, envs, folder), folder, evaluation_envs).run()
     return Records(folder)
+
+
+def _refuse_links(folder: Path) -> None:
+    """The run may be a stranger's."""
+    for path in (*folder.iterdir(), *folder.glob("snapshot/*")):
+        if path.is_symlink() and not path.is_dir():
+            raise UserError(f"{path} is a link, and training would write through it. Replace it with a copy.")
 
 
 def _is_finished(config: Config, folder: Path) -> bool:
@@ -71,6 +80,8 @@ def _is_finished(config: Config, folder: Path) -> bool:
     ]
     if not changed and old.info["videos"] != videos_digest(config):
         changed = ["its background videos were other ones"]
+    if not changed and "own_code" in old.info:
+        changed = [f"{name} has changed" for name in changed_files(old.info["own_code"], own_code(config))]
     if changed:
         raise UserError(f"{folder} holds a different run: {', '.join(changed)}. Choose another folder.")
     if not old.can_reach(config.env_steps):
@@ -85,7 +96,7 @@ class _Run:
         self.trainer, self.config, self.folder = trainer, trainer.config, folder
         self.players = {split: trainer.player(envs) for split, envs in evaluation_envs.items()}
         self.started, self.saves, log_sizes = time.monotonic(), 0, None
-        self.provenance = {"videos": videos_digest(self.config)} | provenance()
+        self.provenance = {"videos": videos_digest(self.config)} | provenance(self.config)
         self.replay_files = ReplayFiles(trainer.replay, (folder / SNAPSHOT).parent)
         self._check_disk()
         if (folder / SNAPSHOT).exists():

@@ -46,7 +46,7 @@ class Trainer:
             device.check_memory(agents.build(config, actions), config.runtime)
         self.agent = agents.build(config, actions, derive(config.seed, "weights"))
         self.planned_updates = agents.planned_updates(config)
-        self.hardware = device.set_up(config.runtime, self.planned_updates)
+        self.hardware = device.set_up(config.runtime, device.repays_compiling(config))
         self.engine = make_engine(self.agent, self.hardware)
         self.state = self.engine.policy.initial(len(envs))
 

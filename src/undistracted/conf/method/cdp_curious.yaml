@@ -1,2 +1,3 @@
 defaults: [dreamer_cdp, _self_]
+ablates: dreamer_cdp
 replay: {sampler: curious}

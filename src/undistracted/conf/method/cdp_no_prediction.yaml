@@ -1,3 +1,4 @@
 defaults: [dreamer_cdp, _self_]
+ablates: dreamer_cdp
 objectives:
   cdp: null

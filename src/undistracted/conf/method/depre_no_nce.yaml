@@ -1,3 +1,4 @@
 defaults: [depre, _self_]
+ablates: depre
 objectives:
   depre: {nce: 0}

@@ -8,7 +8,7 @@ from typing import Any
 from undistracted.config import Videos
 from undistracted.envs import SPLITS
 from undistracted.envs.videos import dmc_gb, folder, kinetics, samples
-from undistracted.envs.videos.decoding import Clip, cache_folder, is_cached, write_cached
+from undistracted.envs.videos.decoding import Clip, cache_folder, is_cached, recipe, write_cached
 from undistracted.schema import UserError, to_dict
 
 
@@ -21,7 +21,7 @@ def manifest_path(settings: Videos, size: int) -> Path:
     own = settings.source == "folder"
     files = [path for split in SPLITS for path in folder.listing(getattr(settings, split), split)] if own else []
     stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_ctime_ns) for path in files]
-    return cache_folder() / _digest([to_dict(settings), size, stamps]) / "manifest.json"
+    return cache_folder() / _digest([to_dict(settings), size, stamps, recipe()]) / "manifest.json"
 
 
 def prepare(settings: Videos, size: int) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Callable
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -10,6 +11,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 import platformdirs
 
+from undistracted.fingerprint import fingerprint
 from undistracted.schema import UserError
 
 MAX_FRAMES = 1000  # later frames are not read
@@ -25,6 +27,13 @@ class Undecodable(Exception):
 
 def cache_folder() -> Path:
     return Path(os.environ.get("UNDISTRACTED_CACHE") or platformdirs.user_cache_dir("undistracted")) / "videos"
+
+
+@cache
+def recipe() -> str:
+    """Stands for the code that cuts and decodes clips, so that the cache never serves what other code made."""
+    files = (Path(__file__), Path(__file__).with_name("samples.py"))
+    return "".join(fingerprint(file.read_bytes())[0][:6] for file in files)
 
 
 def write_cached(path: Path, write: Callable[[IO[bytes]], Any]) -> None:
@@ -64,7 +73,7 @@ def decode(file: IO[bytes], size: int | None) -> np.ndarray:
 
 def cached_clip(key: str, size: int, frames: Callable[[], np.ndarray]) -> Clip:
     """The manifest's entry for the clip with this hash. `frames` is called only if it is not cached."""
-    path = cache_folder() / f"{key}-{size}.npy"
+    path = cache_folder() / f"{key}-{size}-{recipe()}.npy"
     if not path.exists():
         array = frames()
         write_cached(path, lambda file: np.save(file, array))

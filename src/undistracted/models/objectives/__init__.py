@@ -36,7 +36,7 @@ class Objective(nn.Module):
         raise NotImplementedError
 
     def after_update(self, world: WorldModel) -> None:
-        """Runs without gradients after each optimiser step."""
+        """Runs without gradients after each optimiser step, while all weights are their float32 masters."""
 
 
 @dataclass(frozen=True)
@@ -90,26 +90,41 @@ class Auxiliary(nn.Module):
         return {}
 
 
-def own_source(name: str) -> bytes:
-    """The text of an objective of the project's, and nothing for one of ours."""
-    path = Path(_module(name).__file__)
-    return b"" if path.parent == Path(__file__).parent else path.read_bytes()
+def own_file(name: str) -> Path | None:
+    """That of an objective of the project's, or of a helper beside it."""
+    # Only a command or a notebook names the project's folder. So a run that is merely loaded never brings code.
+    folder = os.environ.get(OWN_OBJECTIVES)
+    return path if folder and (path := Path(folder, f"{name}.py")).is_file() else None
 
 
 def _module(name: str) -> Any:
-    # Only a command or a notebook names the project's folder. So a run that is merely loaded never brings code.
     __path__[1:] = filter(None, [os.environ.get(OWN_OBJECTIVES)])
     files = {path.stem: path for folder in reversed(__path__) for path in Path(folder).glob("[!_.]*.py")}
     if name not in files:
         raise UserError(unknown("objective", name, sorted(files)) + ", or a file in the project's objectives folder")
+    if own_file(name) not in (None, files[name]):
+        raise UserError(f"{own_file(name)} has the name of a built-in objective, and would be ignored; rename it")
     module, source = import_module(f"{__name__}.{name}"), (files[name], files[name].read_bytes())
     if _sources.setdefault(name, source) != source:  # edited, or another project's, while a notebook was open
+        for key in [key for key in vars(module) if not key.startswith("__")]:  # or a renamed class would stay
+            delattr(module, key)
         _sources[name], module = source, reload(module)
     return module
 
 
+def merged(terms: Named, own: Named, objective: nn.Module) -> Named:
+    """An objective's terms beside the others, none of which it may replace."""
+    if taken := terms.keys() & own.keys():
+        raise UserError(f"{type(objective).__name__} returns a term named {min(taken)!r}, which is taken; rename it")
+    return terms | own
+
+
+def settings_class(name: str) -> Any:
+    return _module(name).Settings
+
+
 def settings(name: str, values: dict[str, Any]) -> Any:
-    return parse(_module(name).Settings, values, f"objectives.{name}")
+    return parse(settings_class(name), values, f"objectives.{name}")
 
 
 def find(name: str) -> Any:

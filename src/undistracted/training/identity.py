@@ -1,0 +1,98 @@
+"""The code that a run executes, as a digest for each file. Comments, docstrings and formatting are no part of it."""
+
+import sys
+import sysconfig
+from functools import cache
+from importlib.machinery import PathFinder
+from pathlib import Path
+
+from undistracted.config import Config
+from undistracted.envs.tasks import find_task
+from undistracted.fingerprint import fingerprint, with_parents
+from undistracted.models import objectives
+
+PACKAGE = Path(__file__).parents[1]
+# Imports lead to these for every run, and only the runs that choose them execute them.
+CHOSEN = (
+    *(f"agents/{learner}.py" for learner in ("dreamer", "pathwise", "sac")),
+    *(f"models/pathwise/{world}.py" for world in ("tia", "denoised_mdp", "iso_dream", "tpc")),
+    *(f"envs/{suite}.py" for suite in ("crafter", "control", "gymnasium_task")),
+)
+# A run's settings, its task's record and its clips are compared by value. The rest only reports.
+APART = (
+    *(
+        "__init__.py",
+        "config.py",
+        "schema.py",
+        "console.py",
+        "fingerprint.py",
+        "envs/tasks.py",
+        "envs/videos/__init__.py",
+    ),
+    *(f"training/{name}.py" for name in ("identity", "provenance", "progress", "toolchain", "limits")),
+)
+
+
+def package_code(config: Config) -> dict[str, str]:
+    """By path within the package. Each file is read once, as it is imported once."""
+    suite = "crafter" if config.task == "crafter" else "control" if find_task(config.task).suite_name else None
+    chosen = [f"agents/{config.learner}.py", f"envs/{suite or 'gymnasium_task'}.py"]
+    chosen += [f"models/pathwise/{config.world.model}.py", *(f"models/objectives/{x}.py" for x in config.objectives)]
+    chosen += [] if config.background == "standard" else [f"envs/videos/{config.videos.source}.py"]
+    return _package_code(*chosen)
+
+
+@cache
+def _package_code(*chosen: str) -> dict[str, str]:
+    found, waiting = dict[str, str](), ["training/loop.py", *chosen]
+    while waiting:
+        if (name := waiting.pop()) not in found and (read := _package_file(name)):
+            found[name], imports = read
+            waiting += [x for x in imports if x not in (*CHOSEN, *APART)]
+    return dict(sorted(found.items()))
+
+
+@cache
+def _package_file(name: str) -> tuple[str, list[str]] | None:
+    if not (PACKAGE / name).exists():
+        return None
+    digest, modules = fingerprint((PACKAGE / name).read_bytes())
+    paths = [x.partition(".")[2].replace(".", "/") for x in modules if x.startswith(f"{PACKAGE.name}.")]
+    return digest, [f"{path}{ending}" for path in paths for ending in (".py", "/__init__.py")]
+
+
+def own_code(config: Config) -> dict[str, str]:
+    """The user's objectives and environment, and all of the user's files that they import, by module."""
+    found, waiting = dict[str, str](), [f"{objectives.__name__}.{name}" for name in config.objectives]
+    waiting += with_parents(config.task_module)
+    while waiting:
+        if (module := waiting.pop()) not in found and (path := _own_file(module)):
+            found[module], imports = fingerprint(
+                path.read_bytes(), module if path.stem == "__init__" else _parent(module)
+            )
+            waiting += imports
+    return {name.removeprefix(f"{PACKAGE.name}.models."): digest for name, digest in sorted(found.items())}
+
+
+def _own_file(module: str) -> Path | None:
+    """Where a module is, unless it is ours, Python's or an installed library's. Nothing is imported."""
+    if _parent(module) == objectives.__name__:
+        return objectives.own_file(module.rpartition(".")[2])
+    folders, origin = sys.path, None
+    for part in module.split(".") if module.partition(".")[0] != PACKAGE.name else ():
+        if not (spec := PathFinder.find_spec(part, folders)):
+            return None
+        folders, origin = list(spec.submodule_search_locations or ()), spec.origin
+    if not (origin and origin.endswith(".py")):
+        return None
+    installed = any(Path(origin).is_relative_to(sysconfig.get_path(x)) for x in ("stdlib", "purelib", "platlib"))
+    library = installed or {"site-packages", "dist-packages", ".site"} & set(Path(origin).parts)
+    return None if library else Path(origin)
+
+
+def _parent(module: str) -> str:
+    return module.rpartition(".")[0]
+
+
+def changed_files(before: dict[str, str], after: dict[str, str]) -> list[str]:
+    return [name for name in before | after if before.get(name) != after.get(name)]

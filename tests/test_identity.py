@@ -1,0 +1,166 @@
+"""What makes a run another run, and what keeps a result from passing for another."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import Cue, tiny
+from test_gather import OBJECTIVE
+from test_training import short
+from test_videos import folders, video
+
+import undistracted
+from undistracted.cli import main
+from undistracted.compose import compose
+from undistracted.config import OWN_OBJECTIVES
+from undistracted.envs import tasks
+from undistracted.pipeline import enter_project
+from undistracted.schema import UserError, to_dict
+from undistracted.training import device, identity
+from undistracted.training.loop import train
+from undistracted.training.provenance import code_hash
+
+RUNS = {
+    "cdp": {},
+    "v3": {"method": "dreamer_v3"},
+    "tia": {"method": "tia", "task": "cup_catch"},
+    "v1": {"method": "dreamer_v1", "task": "cup_catch"},
+    "depre": {"method": "depre", "task": "cup_catch", "background": "natural"},
+}
+
+
+@pytest.fixture
+def staled_by(tmp_path, monkeypatch):
+    """Edits a copy of the package, and tells which runs then have other code."""
+    monkeypatch.setattr(identity, "PACKAGE", shutil.copytree(identity.PACKAGE, tmp_path / "undistracted"))
+
+    def forget():
+        identity._package_code.cache_clear()
+        identity._package_file.cache_clear()
+
+    def edit(name, old, new):
+        before, path = {run: code_hash(compose(x)) for run, x in RUNS.items()}, identity.PACKAGE / name
+        text = path.read_text() if path.exists() else ""
+        assert old in text
+        path.write_text(text.replace(old, new, 1))
+        forget()
+        return {run for run, x in RUNS.items() if code_hash(compose(x)) != before[run]}
+
+    yield edit
+    forget()
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "stale"),
+    [
+        ("models/pathwise/tia.py", "import torch\n", "import torch  # a comment.\n\n\n", ""),
+        ("models/objectives/cdp.py", "1 - cos, in", "One minus the cosine, in", ""),
+        ("models/objectives/unused.py", "", "X = 1", ""),
+        ("analysis/style.py", "960", "900", ""),
+        ("envs/tasks.py", "TASKS = {", 'TASKS = {"new": Task(1, 1),', ""),
+        ("models/objectives/cdp.py", "return 1 -", "return 2 -", "cdp"),
+        ("models/pathwise/tia.py", "+ 0.5", "+ 0.6", "tia"),
+        ("models/pathwise/behavior.py", "/ 2", "/ 3", "tia v1"),
+        ("envs/crafter_terrain.py", "0.85", "0.86", "cdp v3"),
+        ("envs/scene.py", "8, 4", "8, 5", "tia v1 depre"),
+        ("envs/videos/decoding.py", "AREA", "POINT", "depre"),
+        ("training/samplers.py", "2 * count", "3 * count", "cdp v3 tia v1 depre"),
+    ],
+)
+def test_an_edit_changes_the_runs_that_execute_it(name, old, new, stale, staled_by):
+    assert staled_by(name, old, new) == set(stale.split())
+
+
+def test_a_tasks_record_is_part_of_its_runs(monkeypatch):
+    config = compose(RUNS["tia"])
+    before = code_hash(config)
+    monkeypatch.setitem(tasks.TASKS, "cup_catch", tasks.TASKS["cup_catch"]._replace(ground="other"))
+    assert code_hash(config) != before
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.setenv(OWN_OBJECTIVES, "")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    files = {
+        "objectives/own.py": f"from ._shared import X\n{OBJECTIVE}",
+        "objectives/_shared.py": "X = 1",
+        "worlds/__init__.py": "X = 1",
+        "worlds/mine.py": "import gymnasium, helpers\nfrom .rules import X\ngymnasium.register('Mine-v0', helpers.Cue)",
+        "worlds/rules.py": "X = 1",
+        "worlds/other.py": "X = 1",
+    }
+    for name, text in files.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(text)
+    enter_project()
+
+
+@pytest.mark.usefixtures("project")
+def test_a_run_is_not_repeated_or_continued_with_other_code_of_the_users():
+    def run(steps):
+        own = {"task": "worlds.mine:Mine-v0", "objectives__own": {}, "evaluation__every": 0}
+        return train(short(env_steps=steps, **own), "run")
+
+    run(40)
+    for name in ("objectives/own.py", "objectives/_shared.py", "worlds/__init__.py", "worlds/rules.py"):
+        text = Path(name).read_text()
+        Path(name).write_text(f"{text}\nY = 2")
+        for steps in (40, 60):
+            with pytest.raises(UserError, match=f"{name[:-3].removesuffix('/__init__')} has changed".replace("/", ".")):
+                run(steps)
+        Path(name).write_text(f"{text}\n# a comment")
+    Path("worlds/other.py").write_text("X = 2")
+    assert run(60).info["finished"]
+
+
+@pytest.mark.usefixtures("project")
+def test_an_objective_cannot_take_a_built_in_name_and_its_class_can_be_renamed():
+    tiny(objectives__own={})
+    Path("objectives/own.py").write_text(OBJECTIVE.replace("class Small", "class Renamed").replace('"small"', '"cdp"'))
+    with pytest.raises(UserError, match="Renamed returns a term named 'cdp'"):
+        train(tiny(objectives__own={}), "run", Cue)
+    Path("objectives/cdp.py").write_text(OBJECTIVE)
+    with pytest.raises(UserError, match="cdp.py has the name of a built-in objective"):
+        tiny()
+
+
+@pytest.mark.parametrize("scale", ["quick", "workstation"])
+def test_the_budget_does_not_decide_whether_a_run_is_compiled(scale):
+    configs = (compose({"scale": scale, "env_steps": steps}) for steps in (100, 10**7))
+    assert set(map(device.repays_compiling, configs)) == {scale != "quick"}
+
+
+def test_videos_without_a_background_are_refused():
+    with pytest.raises(UserError, match="no background shows videos"):
+        compose({"method": "sac", "task": "cup_catch", "videos": "folder", "videos.train": "/no/such"})
+
+
+@pytest.mark.usefixtures("renderer")
+def test_gather_refuses_other_code_other_clips_and_another_methods_name(tmp_path):
+    videos = to_dict(folders(tmp_path, {"a.mp4": video()}))
+    settings = {"background": "natural", "videos": videos, "env_steps": 2, "env__action_repeat": 200}
+    first, second = (train(tiny("sac", seed=seed, **settings), tmp_path / str(seed)) for seed in (0, 1))
+
+    def refused(message, *words):
+        with pytest.raises(SystemExit, match=message):
+            main(["gather", *map(str, words), "--into", str(tmp_path / "study")])
+
+    refused("depre is another method's name", first.folder, "--variant", "depre")
+    for key, message in (("code_hash", "in its code"), ("videos", "in its clips")):
+        (second.folder / "run.json").write_text(json.dumps(second.info | {key: "other"}))
+        refused(message, first.folder, second.folder)
+    for old, new in (("train", "swap"), ("test", "train"), ("swap", "test")):
+        (tmp_path / old).rename(tmp_path / new)
+    refused("no longer those that it trained with", first.folder)
+    assert not (tmp_path / "study").exists()
+
+    with (
+        undistracted.make_env("cartpole_swingup", image_size=16) as env,
+        pytest.raises(UserError, match="repeat of 200"),
+    ):
+        undistracted.load_run(first.folder).play(0, env)
