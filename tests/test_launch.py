@@ -1,23 +1,26 @@
 """Spreading a study's runs over processes, and over Slurm where this user has one."""
 
+import json
 import os
 import shutil
 import subprocess
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
-from helpers import TINY
+from helpers import TINY, cue_for
 from ruamel.yaml import YAML
 from submitit.core.utils import DelayedSubmission
 from test_training import assert_same_run
 
 from undistracted.cli import main
 from undistracted.compose import compose
-from undistracted.pipeline.jobs import JOB, Job, jobs_of, prepared, status_table
+from undistracted.pipeline.jobs import JOB, Job, jobs_of, keep_stale, prepared, status_table
 from undistracted.pipeline.launch import share_out
 from undistracted.pipeline.runs import live_folder, train_stage
+from undistracted.records import Records
 from undistracted.schema import UserError
 from undistracted.training import device, limits
 from undistracted.training.loop import train
@@ -58,7 +61,7 @@ def study(tmp_path, monkeypatch):
 
 def test_failures_are_explained_and_stop_nothing_else_and_the_pipeline_adopts_the_rest(study, capsys, tmp_path):
     jobs = study(["broken", "killed", "cue"])
-    assert {job.progress() for job in jobs} == {("not started", 0)}
+    assert {job.progress() for job in jobs} == {("not started", 0, "")}
     with pytest.raises(SystemExit, match="broken-dreamer_cdp-0, killed-dreamer_cdp-0 failed"):
         main(["launch", "--jobs", "2"])
     capsys.readouterr()
@@ -69,6 +72,61 @@ def test_failures_are_explained_and_stop_nothing_else_and_the_pipeline_adopts_th
     assert finished.split()[1:5] == ["finished", "100", "of", "100"]
     assert train_stage(jobs[2].config, tmp_path / "out").episodes
     assert "already finished" in capsys.readouterr().out
+
+
+def states(capsys):
+    capsys.readouterr()
+    main(["status", "--json"])
+    return [(row["state"], row["reason"]) for row in json.loads(capsys.readouterr().out)]
+
+
+def test_a_stale_run_says_why_stays_on_disk_and_can_be_kept_extended_and_pruned(study, tmp_path, capsys):
+    (job,) = study(["cue"])
+    assert states(capsys) == [("unfinished", "not started")]
+    first = train_stage(job.config, tmp_path / "first")
+    (tmp_path / "launched.py").write_text(f"{ENVIRONMENTS}# A comment.")
+    assert states(capsys) == [("finished", "")]
+    (tmp_path / "launched.py").write_text(f"{ENVIRONMENTS}RULES = 2")
+    assert states(capsys) == [("stale", "launched changed")]
+    main(["launch", "--dry-run", "--only", "cue-*"])
+    assert (capsys.readouterr().out, list(job.folder.parent.iterdir())) == ("cue-dreamer_cdp-0\n", [job.folder])
+    with pytest.raises(SystemExit, match="no run's name fits 'crafter"):
+        main(["launch", "--only", "crafter-*"])
+
+    main(["keep"])
+    assert states(capsys) == [("finished", "kept, though launched changed")]
+    (longer,) = study(["cue"], env_steps=120)
+    main(["prune"])  # the longer run needs that snapshot
+    assert train_stage(longer.config, tmp_path / "longer").kept == ["kept, though launched changed"]
+    assert "resuming at step 100" in capsys.readouterr().out
+    for words, left in ((["--dry-run"], True), ([], False)):
+        main(["prune", *words])
+        assert ((longer.folder / "snapshot").exists(), states(capsys)[0][0]) == (left, "finished")
+    study(["cue"])
+    assert states(capsys)[0][0] == "finished"
+    assert train_stage(job.config, tmp_path / "again").episodes == first.episodes
+    assert "already finished" in capsys.readouterr().out
+
+
+def test_records_that_were_pulled_are_finished_runs(study, capsys):
+    (job,) = study(["cue"])
+    train_stage(job.config, job.published)
+    shutil.rmtree(".state")
+    assert states(capsys) == [("finished", "")]
+    study(["cue"], **{"losses.dyn": 2})
+    assert states(capsys) == [("unfinished", "not started")]
+
+
+@pytest.mark.parametrize("name", ["cdp_curious", "depre"])
+def test_a_run_of_the_first_release_continues_once_it_is_kept(name, tmp_path):
+    stored = Records(Path(__file__).parent / "fixtures/format_1" / name)
+    shutil.copytree(stored.folder, tmp_path / f"{stored.config.name}-0123456789ab")
+    config = replace(stored.config, env_steps=100)
+    job = Job(name, config, live_folder(config, tmp_path))
+    assert job.progress() == ("stale", stored.info["env_steps"], "an earlier release made it")
+    keep_stale([job])
+    assert job.progress().state == "stopped"
+    assert train(config, job.folder, cue_for(config)).episodes[:6] == stored.episodes
 
 
 def test_budgets_get_folders_of_their_own_and_status_fetches_nothing(tmp_path, monkeypatch, capsys):

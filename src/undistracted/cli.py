@@ -68,9 +68,12 @@ def _gather(args: argparse.Namespace) -> None:
 
 
 def _launch(args: argparse.Namespace) -> None:
-    from undistracted.pipeline.jobs import jobs_of, status_table
+    from undistracted.pipeline.jobs import idle, jobs_of, status_table
 
-    jobs = jobs_of(args.params)
+    jobs = jobs_of(args.params, not args.dry_run, args.only)
+    if args.dry_run:
+        print("\n".join(job.name for job in idle(jobs)) or "Nothing is left to train.")
+        return
     if args.slurm is None:
         from undistracted.pipeline.launch import launch_here
 
@@ -80,15 +83,29 @@ def _launch(args: argparse.Namespace) -> None:
 
         launch_on_slurm(jobs, args.slurm)
     print(status_table(jobs))
-    if failed := [job.name for job in jobs if job.progress()[0] == "failed"]:
+    if failed := [job.name for job in jobs if job.progress().state == "failed"]:
         raise UserError(f"{', '.join(failed)} failed. The same command tries again.")
 
 
 @_briefly()
 def _status(args: argparse.Namespace) -> None:
-    from undistracted.pipeline.jobs import jobs_of, status_table
+    from undistracted.pipeline.jobs import jobs_of, status_list, status_table
 
-    print(status_table(jobs_of(args.params, fetch=False)))
+    jobs = jobs_of(args.params, False, args.only)
+    print(json.dumps(status_list(jobs)) if args.json else status_table(jobs))
+
+
+def _keep(args: argparse.Namespace) -> None:
+    from undistracted.pipeline.jobs import jobs_of, keep_stale
+
+    print("\n".join(keep_stale(jobs_of(args.params, only=args.only))) or "No run is stale.")
+
+
+def _prune(args: argparse.Namespace) -> None:
+    from undistracted.pipeline.jobs import jobs_of, prune
+
+    size = prune(jobs_of(args.params, False, args.only), args.dry_run)
+    print(f"{'It would free' if args.dry_run else 'Freed'} {size / 1e9:.2f} GB of finished runs' snapshots.")
 
 
 def _doctor(args: argparse.Namespace) -> None:
@@ -134,6 +151,12 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(function=function)
         return sub
 
+    def on_runs(function: Any, summary: str) -> argparse.ArgumentParser:
+        sub = command(function, summary)
+        sub.add_argument("--params", type=Path, default=Path("params.yaml"))
+        sub.add_argument("--only", default="*", metavar="PATTERN", help="runs whose names fit, as in 'crafter-*-0'")
+        return sub
+
     command(_doctor, "Check this machine by using each part that a run needs, and say how to mend what fails.")
     sub = command(_train, "Train one run. The same command again resumes it.")
     sub.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="method, task, scale, seed, out, ...")
@@ -148,13 +171,16 @@ def _parser() -> argparse.ArgumentParser:
     sub = command(_plan, "Check params.yaml and write one config per run of its study.")
     sub.add_argument("--params", type=Path, default=Path("params.yaml"))
     sub.add_argument("--results", type=Path, default=Path("results"))
-    sub = command(_launch, "Train the study's unfinished runs side by side. `dvc repro` then adopts them.")
-    sub.add_argument("--params", type=Path, default=Path("params.yaml"))
+    sub = on_runs(_launch, "Train the study's unfinished runs side by side. `dvc repro` then adopts them.")
+    sub.add_argument("--dry-run", action="store_true", help="only list the runs that it would train")
     where = sub.add_mutually_exclusive_group()
     where.add_argument("--jobs", type=_count, help="runs at a time (default: one per GPU, or else per core)")
     where.add_argument("--slurm", nargs="*", metavar="KEY=VALUE", help="queue them: partition, time, gres, ...")
-    sub = command(_status, "Show the state of each run of the study.")
-    sub.add_argument("--params", type=Path, default=Path("params.yaml"))
+    sub = on_runs(_status, "Show the state of each run of the study.")
+    sub.add_argument("--json", action="store_true")
+    on_runs(_keep, "Accept the study's stale runs as they are, so that they are not trained again.")
+    sub = on_runs(_prune, "Delete the snapshots of the study's finished runs, which then cannot be extended.")
+    sub.add_argument("--dry-run", action="store_true", help="only say how much that would free")
     sub = command(_gather, "Evaluate finished runs and add them to a study that the notebooks can open.")
     sub.add_argument("runs", nargs="+", type=Path, metavar="RUN")
     sub.add_argument("--into", type=Path, required=True, metavar="DIR")

@@ -138,6 +138,11 @@ class Records:
     def evaluations(self) -> list[dict[str, Any]]:
         return read_lines(log_path(self.folder, EVALUATIONS))
 
+    @property
+    def kept(self) -> list[str]:
+        """What had changed, each time that `undistracted keep` accepted the run."""
+        return [f"kept, though {reason}" for reason in self.info.get("kept", [])]
+
     def can_reach(self, env_steps: int) -> bool:
         """Whether the run is at this budget already, or can be continued to it."""
         if self.info["finished"] and env_steps == self.config.env_steps:

@@ -77,8 +77,8 @@ def _explain(error: Any, where: str) -> str:
     return f"{key}: {message}" if key else message
 
 
-def to_dict(section: Section) -> dict[str, Any]:
-    return _adapter(cast(Any, type(section))).dump_python(section)
+def to_dict(section: Section, defaults: bool = True) -> dict[str, Any]:
+    return _adapter(cast(Any, type(section))).dump_python(section, exclude_defaults=not defaults)
 
 
 def flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -73,7 +73,7 @@ def departures(study: Study) -> Table:
 
 def provenance(study: Study) -> Table:
     rows = [
-        {"Run": run.folder.name, "Commit": run.info["commit"] or "–"}
+        {"Run": run.folder.name, "Commit": "; ".join([run.info["commit"] or "–", *run.kept])}
         | {"Hardware": "{device}; threads: {threads}; {precision}".format(**run.info["hardware"])}
         | {"Minutes": f"{run.info['wall_seconds'] / 60:.1f}", "Command": run.command}
         for run in study.runs

@@ -60,7 +60,7 @@ def launch_here(jobs: list[Job], workers: int | None) -> None:
             status = process.wait()
         if status and not stopped and not (job.folder / FAILURE).exists():
             (job.folder / FAILURE).write_text(f"it {how_it_ended(status)}; see {LOG}", "utf-8")
-        say(f"{job.name}: {job.progress()[0]}")
+        say(f"{job.name}: {job.progress().state}")
         slots.put(slot)
 
     def stop(number: int) -> None:

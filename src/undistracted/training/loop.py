@@ -97,6 +97,8 @@ class _Run:
         self.players = {split: trainer.player(envs) for split, envs in evaluation_envs.items()}
         self.started, self.saves, log_sizes = time.monotonic(), 0, None
         self.provenance = {"videos": videos_digest(self.config)} | provenance(self.config)
+        if (folder / INFO).exists() and (kept := Records(folder).info.get("kept")):
+            self.provenance["kept"] = kept
         self.replay_files = ReplayFiles(trainer.replay, (folder / SNAPSHOT).parent)
         self._check_disk()
         if (folder / SNAPSHOT).exists():

@@ -15,9 +15,13 @@ from undistracted.training.identity import PACKAGE, own_code, package_code
 LIBRARIES = {"undistracted", "torch", "numpy", "crafter", "opensimplex", "gymnasium", "dm_control", "mujoco", "av"}
 
 
+def code_of(config: Config) -> dict[str, dict[str, str]]:
+    return {"code": package_code(config), "own_code": own_code(config)}
+
+
 def code_hash(config: Config) -> str:
     """Changes with any code that this run's results could depend on."""
-    files = [package_code(config), own_code(config), find_task(config.task)]
+    files = [code_of(config), find_task(config.task)]
     return hashlib.sha256(json.dumps(files).encode()).hexdigest()[:16]
 
 
@@ -30,8 +34,7 @@ def provenance(config: Config) -> dict[str, Any]:
     return {
         "commit": commit,
         "code_hash": code_hash(config),
-        "own_code": own_code(config),
         "python": platform.python_version(),
         "packages": versions,
         "renderer": os.environ.get("MUJOCO_GL"),
-    }
+    } | code_of(config)
