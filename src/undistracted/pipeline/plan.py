@@ -67,7 +67,7 @@ def _link_clips(videos: Videos, folder: Path) -> None:
         if videos.source == "folder":
             (folder / split).symlink_to(own.resolve())
         else:
-            (folder / split).touch()
+            (folder / split).write_text(f"The clips come from {videos.source}.\n")
 
 
 def write_plan(params_path: Path, results: Path) -> tuple[Path, dict[str, Config]]:
