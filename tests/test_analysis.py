@@ -126,7 +126,7 @@ def study(tmp_path_factory):
         write_json(evaluation / "evaluation.json", {"returns": returns or {}})
 
     for seed, (unlocked, test) in enumerate([(0, 1000), (22, 0), (22, 0)]):
-        record(f"crafter-dreamer_cdp-{seed}", [episode(unlocked, 45_000, 9), episode(unlocked, 45_000, seed)])
+        record(f"crafter-dreamer_cdp-{seed}", [episode(unlocked, 450_000, 9), episode(unlocked, 450_000, seed)])
         record(f"crafter-dreamer_v3-{seed}", [episode(0)])
         record(f"cartpole_swingup-natural-depre-{seed}", returns={"test": [test, test], "train": [5, 9]})
         record(f"cartpole_swingup-natural-sac-{seed}", returns={"test": [100 + 2 * seed]})
