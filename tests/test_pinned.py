@@ -15,7 +15,8 @@ from undistracted.compose import choices, method_settings
 from undistracted.training.trainer import Trainer
 
 PINNED = Path(__file__).parent / "fixtures/first_updates.json"
-QUICKER = {"dreamer": {"optimizer": {"warmup_updates": 1, "rates": {"heads": 1e-2, "actor": 1e-2}}}}
+# With its usual epsilon, LaProp makes a full step of a gradient that is rounding alone, and machines round differently.
+QUICKER = {"dreamer": {"optimizer": {"warmup_updates": 1, "epsilon": 1e-3, "rates": {"heads": 1e-2, "actor": 1e-2}}}}
 TILES = {"env__image_size": 32, "network__vision": "tiles", "network__reward_from": "deter"}
 
 
