@@ -22,7 +22,7 @@ variants:
   window_reward_long: {base: window_reward, set: {env_steps: 400_000}}
 
 studies:
-  quick: &quick  # a quarter of an hour on two cores
+  quick: &quick  # under twenty minutes, even on one core
     name: quick
     scale: quick
     videos: {source: samples, clips: 12, train: videos/train, test: videos/test}  # source: folder reads these
