@@ -4,6 +4,7 @@ import gzip
 import json
 import math
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -36,6 +37,11 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_snapshot(folder: Path) -> None:
+    (folder / SNAPSHOT).unlink(missing_ok=True)  # first, so that what is left is never half a snapshot
+    shutil.rmtree((folder / SNAPSHOT).parent, ignore_errors=True)
 
 
 def write_json(path: Path, values: Any) -> None:

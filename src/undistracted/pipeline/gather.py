@@ -65,8 +65,7 @@ def _copy(run: Run, folder: Path, weights: str) -> None:
 
 def gather(folders: list[Path], study: Path, episodes: int, weights: str, variant: str | None = None) -> None:
     variants, added = _listed(study), dict[str, Run]()
-    there = {name: Records(study / "runs" / name) for name in variants}
-    configs, infos = {name: x.config for name, x in there.items()}, {name: x.info for name, x in there.items()}
+    known = {name: Records(study / "runs" / name) for name in variants}
     for run in map(load_run, folders):  # everything is checked before anything is written
         own = parse(cast(type[str], Name), variant or run.config.method, "variant")
         name = _name(run, own)
@@ -74,26 +73,28 @@ def gather(folders: list[Path], study: Path, episodes: int, weights: str, varian
             raise UserError(f"{run.folder} is a run of {run.config.method}, and {own} is another method's name")
         if not run.info["finished"]:
             raise UserError(f"{run.folder} has not finished")
-        if name in configs:
+        if name in known:
             raise UserError(f"{study} would hold {name} twice; name the other settings with --variant")
-        for other in (x for x in configs if _family(x) == _family(name)):
-            changed = [k for k in differences(configs[other], run.config) if not k.startswith(("seed", "runtime."))]
-            changed += _other_origins(infos[other], run.info)
+        for other in (x for x in known if _family(x) == _family(name)):
+            changed = [
+                k for k in differences(known[other].config, run.config) if not k.startswith(("seed", "runtime."))
+            ]
+            changed += _other_origins(known[other].info, run.info)
             if changed:
                 raise UserError(f"{run.folder} differs from {other} in {changed[0]}; name it with --variant")
         check_clips(run)
-        added[name], configs[name], infos[name], variants[name] = run, run.config, run.info, own
+        added[name], known[name], variants[name] = run, run, own
 
     (study / "plan").mkdir(parents=True, exist_ok=True)
 
     def publish() -> None:
-        done = {name: (variants[name], configs[name]) for name in sorted(configs) if name not in added}
+        done = {name: (variants[name], known[name].config) for name in sorted(known) if name not in added}
         write_manifest(study / "plan", study.resolve().name, done, gathered=True)
 
     publish()
     for name, run in list(added.items()):
         print(f"{name}:", flush=True)
-        siblings = (x for x in configs if x not in added and _family(x) == _family(name))
+        siblings = (x for x in known if x not in added and _family(x) == _family(name))
         illustrated = any((study / "evaluation" / x / "pictures.npz").exists() for x in siblings)
         evaluate(run, study / "evaluation" / name, episodes)
         if illustrated:  # figures show one seed's

@@ -1,7 +1,6 @@
 """A study's runs as jobs: where each trains, what state it is in, and working on one."""
 
 import os
-import shutil
 import subprocess
 import sys
 from fnmatch import fnmatchcase
@@ -15,7 +14,7 @@ from undistracted.config import Config
 from undistracted.envs.videos import manifest_path
 from undistracted.pipeline import runs
 from undistracted.pipeline.params import expand, read_params
-from undistracted.records import LOCK, SNAPSHOT, Records, read_config, write_config
+from undistracted.records import LOCK, SNAPSHOT, Records, read_config, remove_snapshot, write_config
 from undistracted.schema import UserError
 from undistracted.training.provenance import code_hash
 
@@ -148,11 +147,10 @@ def keep_stale(jobs: list[Job]) -> list[str]:
 def prune(jobs: list[Job], dry_run: bool) -> int:
     """Delete the snapshots of finished runs, which only a larger budget could use. Returns their bytes."""
     unfinished = {job.folder for job in jobs if not job.is_finished(runs.recorded(job.folder))}
-    snapshots = [(x / SNAPSHOT).parent for x in {job.folder for job in jobs} - unfinished if not _is_locked(x)]
-    size = sum(path.stat().st_size for folder in snapshots for path in folder.glob("*"))
-    for folder in [] if dry_run else filter(Path.exists, snapshots):
-        (folder.parent / SNAPSHOT).unlink(missing_ok=True)  # first, so that what is left is never half a snapshot
-        shutil.rmtree(folder)
+    folders = [folder for folder in {job.folder for job in jobs} - unfinished if not _is_locked(folder)]
+    size = sum(path.stat().st_size for folder in folders for path in (folder / SNAPSHOT).parent.glob("*"))
+    for folder in [] if dry_run else folders:
+        remove_snapshot(folder)
     return size
 
 

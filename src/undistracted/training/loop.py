@@ -109,7 +109,7 @@ class _Run:
             self.replay_files.apply_journals(self.saves)
             self.replay_files.read()
         else:
-            shutil.rmtree(self.replay_files.folder, ignore_errors=True)
+            records.remove_snapshot(folder)
         self._write_info(finished=False)
         records.write_config(folder / CONFIG, self.config)
         self.logs = Logs(folder, log_sizes)
@@ -180,8 +180,7 @@ class _Run:
             partial.write_bytes(save({key: x.to("cpu", copy=True) for key, x in self.trainer.agent.weights().items()}))
         self._write_info(finished)
         if not keep:
-            (self.folder / SNAPSHOT).unlink(missing_ok=True)  # first, so that what is left is never half a snapshot
-            shutil.rmtree(self.replay_files.folder, ignore_errors=True)
+            records.remove_snapshot(self.folder)
 
     def _write_info(self, finished: bool) -> None:
         trainer = self.trainer
