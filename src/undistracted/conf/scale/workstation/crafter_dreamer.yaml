@@ -4,7 +4,7 @@ env_steps: 1_000_000
 log_every: 10_000
 env: {count: 8}
 network: {deter: 512, hidden: 256, units: 256, latents: 16, classes: 16, depth: 8, vision: tiles, reward_from: deter}
-replay: {capacity: 300_000, batch_size: 32, batch_length: 16, train_ratio: 16}
+replay: {capacity: 300_000, batch_size: 32, batch_length: 16, train_ratio: 20}
 losses: {rew: 30, dyn: 5}
 behavior: {horizon: 6, start_steps: 6, discount: 0.95, entropy: 3e-3}
 optimizer:
