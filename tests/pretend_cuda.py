@@ -9,7 +9,6 @@ from contextlib import contextmanager, nullcontext
 from unittest import mock
 
 import torch
-import torch._dynamo  # its import would trip over the stand-ins
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only

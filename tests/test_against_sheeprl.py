@@ -9,7 +9,7 @@ from undistracted.models.distributions import Normal, draw
 from undistracted.models.optimizer import LaProp
 
 peer = pytest.importorskip("sheeprl.algos.dreamer_v3_5.dreamer_v3_5")
-adapter = pytest.importorskip("undistracted.benchmark.peer")
+adapter = pytest.importorskip("sheeprl_peer")
 
 DETER, SIDE, CHANNELS, BLOCKS = 32, 4, 16, 8
 CONFIG = {"env__image_size": 64, "network__depth": CHANNELS // 4, "behavior__horizon": 15}

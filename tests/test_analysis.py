@@ -20,9 +20,10 @@ from undistracted.analysis.style import SPARE_COLOURS, colour
 from undistracted.analysis.tables import table
 from undistracted.cli import main
 from undistracted.compose import choices
+from undistracted.files import write_json
 from undistracted.pipeline.params import expand, read_params
 from undistracted.pipeline.plan import write_plan
-from undistracted.records import read_config, write_config, write_json
+from undistracted.runs.folder import read_config, write_config
 
 
 def episode(unlocked, length=100, reward=1.0):

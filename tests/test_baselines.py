@@ -17,8 +17,9 @@ from undistracted.config import Gates
 from undistracted.models.objectives.bisimulation import bisimulation_loss
 from undistracted.models.objectives.spr import spr_loss
 from undistracted.models.pathwise.latents import kl_loss
-from undistracted.models.pathwise.tpc import information, pairwise_log_density
-from undistracted.models.pathwise.world import gate_loss, squared_error
+from undistracted.models.pathwise.worlds import squared_error
+from undistracted.models.pathwise.worlds.single import gate_loss
+from undistracted.models.pathwise.worlds.tpc import information, pairwise_log_density
 from undistracted.training.trainer import Trainer
 
 
@@ -84,7 +85,7 @@ def test_published_sizes_and_the_updates_in_10_000_steps(method, features, batch
 def test_published_settings_by_task_and_background():
     natural = {"background": "natural"}
     assert [paper("tpc", **x).config.world.reward for x in ({}, natural)] == [1, 1000]
-    assert [paper("denoised_mdp", **x).config.world.denoised_mdp.beta for x in ({}, natural)] == [1, 0.125]
+    assert [paper("denoised_mdp", **x).config.world.own["beta"] for x in ({}, natural)] == [1, 0.125]
     assert paper("denoised_mdp").world.alpha == pytest.approx(1.72, abs=0.01)
     assert [paper("spr", task=x).settings.auxiliary_rate for x in ("cheetah_run", "cup_catch")] == [2e-4, 1e-3]
     assert count(paper("dbc").encoder) == 1_990_518

@@ -15,9 +15,9 @@ from undistracted.agents.sac import stack_frames
 from undistracted.compose import compose
 from undistracted.models.adam import Adam
 from undistracted.models.augmentation import random_shift
-from undistracted.models.fusion import compiling
-from undistracted.models.gaussian_vision import Gaussian, TransposedConv
-from undistracted.models.objectives.depre import Transition, club_loss, ltc_loss, nce_loss, rec_loss
+from undistracted.models.fast.fusion import compiling
+from undistracted.models.objectives.depre import HistoryTransition, club_loss, ltc_loss, nce_loss, rec_loss
+from undistracted.models.sac.vision import Gaussian, TransposedConv
 from undistracted.training.trainer import Trainer
 
 
@@ -61,7 +61,7 @@ def reached(agent, loss):
 
 def test_paper_size_parameter_counts():
     with torch.device("meta"):
-        agent = agents.SAC(compose({"method": "depre", "task": "cheetah_run", "scale": "paper"}), CONTINUOUS)
+        agent = agents.build(compose({"method": "depre", "task": "cheetah_run", "scale": "paper"}), CONTINUOUS)
     parts = agent.encoder.trunk, agent.encoder.head, agent.objectives.depre.decoder
     assert [sum(w.numel() for w in part.parameters()) for part in parts] == [30_368, 19_601_500, 9_869_545]
 
@@ -88,30 +88,18 @@ def test_club_of_a_known_channel():
     assert club_loss(observed, truth) == pytest.approx(0.64 / 0.36, rel=0.01)
 
 
-@pytest.mark.parametrize("negatives", ["batch", "window"])
-def test_nce_swaps_the_current_latent(negatives):
-    agent, window = make_agent(objectives={"depre": {"negatives": negatives}}), make_window()
+def test_nce_swaps_the_current_latent():
+    agent, window = make_agent(), make_window()
     depre, seen, generator = agent.objectives.depre, encoded(agent, window), seeded()
     z, following = seen.posterior.sample(generator), seen.target.sample(generator)
     depre.bilinear.data = torch.randn(6, 6, generator=generator)
     expected = 0
     for k, i in np.ndindex(2, 4):
         c = depre.merge(torch.cat([following[k, i], seen.action[k, i]]))
-        scores = torch.stack([other @ depre.bilinear @ c for other in (z[k] if negatives == "batch" else z[:, i])])
+        scores = torch.stack([other @ depre.bilinear @ c for other in z[k]])
         expected += (scores.logsumexp(0) - z[k, i] @ depre.bilinear @ c) / 8
     assert relative_error(depre.losses(seen, seeded())[0]["nce"], expected) < 1e-5
     assert nce_loss(torch.zeros(2, 32, 32)) == pytest.approx(math.log(32))
-
-
-def test_the_posterior_side_of_ltc_draws_only_the_encoder():
-    agent = make_agent(objectives={"depre": {"ltc_posterior": 0.5}})
-    depre, seen = agent.objectives.depre, encoded(agent, make_window())
-    agent.target_encoder.head.norm.bias.add_(1)  # so that the slow encoder would give another answer
-    prediction = depre.transition(seen.posterior.sample(seeded()), seen.action)
-    expected = kl_divergence(normal(agent.encoder(seen.stacks[1:])), normal(prediction)).mean()
-    term = depre.losses(seen, seeded())[0]["ltc_posterior"]
-    assert relative_error(term, expected) < 1e-5
-    assert reached(agent, term) == ENCODER
 
 
 def test_the_reward_head_predicts_what_follows_each_action_and_trains_the_encoder():
@@ -157,7 +145,7 @@ def test_a_prediction_sees_the_past_and_not_the_future():
 
 
 def test_the_history_starts_at_zero_and_is_read_before_it_is_updated():
-    transition, latent, action = Transition(2, 1, 4), torch.ones(1, 3, 2), torch.ones(1, 3, 1)
+    transition, latent, action = HistoryTransition(2, 1, 4), torch.ones(1, 3, 2), torch.ones(1, 3, 1)
     transition(latent, action).mean.sum().backward()
     assert transition.history.weight_ih.grad is None
     assert not transition.out.weight.grad[:, 4:].any()

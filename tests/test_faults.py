@@ -18,13 +18,13 @@ from test_training import assert_same_run, short
 
 import undistracted
 from undistracted.envs import rendering
-from undistracted.models import objectives
+from undistracted.models import plugins
 from undistracted.schema import UserError, to_dict
 from undistracted.training import limits, loop, replay_files
 from undistracted.training.loop import train
 
 FIXTURES = Path(__file__).parent / "fixtures"
-FILE_CODE = ("loop.py", "logs.py", "records.py", "replay_files.py", "snapshot.py", "trainer.py")
+FILE_CODE = ("loop.py", "logs.py", "files.py", "folder.py", "replay_files.py", "snapshot.py", "trainer.py")
 
 
 def train_until_killed(config, folder, steps, function, calls):
@@ -200,7 +200,7 @@ def test_stored_runs_of_every_format_open_and_continue(stored, tmp_path):
 
 def test_a_stored_run_gains_an_objectives_newer_setting():
     stored = undistracted.load_run(FIXTURES / "format_1/depre").config.objectives["depre"]
-    assert stored == to_dict(objectives.settings("depre", stored))
+    assert stored == to_dict(plugins.settings("objectives", "depre", stored))
 
 
 def test_tensorboard_shows_the_logs_once_after_a_resume(tmp_path):

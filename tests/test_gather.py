@@ -9,7 +9,7 @@ from helpers import Cue, tiny
 from undistracted import cli, load_run
 from undistracted.analysis.study import Study
 from undistracted.compose import compose, parse_overrides
-from undistracted.config import OWN_OBJECTIVES
+from undistracted.config import PROJECT
 from undistracted.pipeline import enter_project
 from undistracted.pipeline.plan import command
 from undistracted.pipeline.runs import live_folder
@@ -73,7 +73,7 @@ def test_a_runs_command_gives_its_config(settings):
 
 
 def test_a_projects_objective_trains_and_a_loaded_run_imports_none(tmp_path, monkeypatch):
-    monkeypatch.setenv(OWN_OBJECTIVES, "")
+    monkeypatch.setenv(PROJECT, "")
     monkeypatch.chdir(tmp_path)
     (tmp_path / "objectives").mkdir()
     (tmp_path / "objectives/small.py").write_text(OBJECTIVE)
@@ -85,14 +85,14 @@ def test_a_projects_objective_trains_and_a_loaded_run_imports_none(tmp_path, mon
     assert tiny(objectives__small={}).objectives["small"] == {"scale": 22}
     assert (live_folder(config) == before[0], live_folder(plain) == before[1]) == (False, True)
 
-    monkeypatch.setenv(OWN_OBJECTIVES, "")
+    monkeypatch.setenv(PROJECT, "")
     enter_project()  # the folder is now a run's
     with pytest.raises(UserError, match="unknown objective 'small'"):
         load_run(tmp_path).play(env=Cue())
 
 
 def test_an_objective_comes_from_the_project_that_was_entered_last(tmp_path, monkeypatch):
-    monkeypatch.setenv(OWN_OBJECTIVES, "")
+    monkeypatch.setenv(PROJECT, "")
     for scale in (4, 5):
         (folder := tmp_path / str(scale) / "objectives").mkdir(parents=True)
         (folder / "twice.py").write_text(OBJECTIVE.replace("float = 1", f"float = {scale}"))

@@ -13,7 +13,7 @@ from test_learning import SAC_SETTINGS, SETTINGS
 import undistracted
 from undistracted import doctor
 from undistracted.compose import choices
-from undistracted.models.fusion import compiling
+from undistracted.models.fast.fusion import compiling
 from undistracted.training.engine import CudaEngine
 from undistracted.training.graphs import Graphed
 from undistracted.training.loop import train

@@ -4,8 +4,8 @@ import pytest
 import torch
 from helpers import CONTINUOUS, DISCRETE, losses, make_agent, make_window, relative_error, seeded, tiny
 
-from undistracted.models import rssm
-from undistracted.models.fusion import compiling
+from undistracted.models.dreamer import rssm
+from undistracted.models.fast.fusion import compiling
 
 MODULES = {
     "encoder": "world.encoder",

@@ -14,13 +14,14 @@ from test_videos import folders, video
 import undistracted
 from undistracted.cli import main
 from undistracted.compose import compose
-from undistracted.config import OWN_OBJECTIVES
+from undistracted.config import PROJECT
 from undistracted.envs import tasks
 from undistracted.pipeline import enter_project
+from undistracted.runs import identity
+from undistracted.runs.provenance import code_hash
 from undistracted.schema import UserError, to_dict
-from undistracted.training import device, identity
+from undistracted.training import device
 from undistracted.training.loop import train
-from undistracted.training.provenance import code_hash
 
 RUNS = {
     "cdp": {},
@@ -82,7 +83,7 @@ def test_a_tasks_record_is_part_of_its_runs(monkeypatch):
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    monkeypatch.setenv(OWN_OBJECTIVES, "")
+    monkeypatch.setenv(PROJECT, "")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)

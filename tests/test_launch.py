@@ -20,7 +20,7 @@ from undistracted.compose import compose
 from undistracted.pipeline.jobs import JOB, Job, jobs_of, keep_stale, prepared, status_table
 from undistracted.pipeline.launch import share_out
 from undistracted.pipeline.runs import live_folder, train_stage
-from undistracted.records import Records
+from undistracted.runs.folder import Records
 from undistracted.schema import UserError
 from undistracted.training import device, limits
 from undistracted.training.loop import train

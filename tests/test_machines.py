@@ -18,7 +18,7 @@ from test_training import assert_same_run, short
 
 import undistracted
 from undistracted import doctor
-from undistracted.agents import Dreamer
+from undistracted.agents.dreamer import Dreamer
 from undistracted.analysis.images import save_images
 from undistracted.config import Runtime
 from undistracted.schema import UserError

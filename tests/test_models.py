@@ -16,11 +16,11 @@ from undistracted.compose import compose
 from undistracted.config import Optimizer
 from undistracted.models.augmentation import random_shift
 from undistracted.models.distributions import ActionSpace, Normal, TwoHotHead, draw, kl
-from undistracted.models.fusion import compiling
+from undistracted.models.fast.fusion import compiling
+from undistracted.models.fast.pooling import max_pool
 from undistracted.models.layers import Conv, Linear, Slow, UpConv
 from undistracted.models.objectives.prototypes import sinkhorn
 from undistracted.models.optimizer import LaProp
-from undistracted.models.pooling import max_pool
 from undistracted.models.returns import ReturnScale, lambda_returns, replay_returns
 
 SIZES = ["1m", "12m", "25m", "50m", "100m", "200m", "400m"]

@@ -10,7 +10,7 @@ from undistracted.compose import choices, compose, method_settings, parse_overri
 from undistracted.pipeline.params import expand, read_params
 from undistracted.pipeline.plan import departures
 from undistracted.pipeline.runs import live_folder
-from undistracted.records import read_config, write_config
+from undistracted.runs.folder import read_config, write_config
 from undistracted.schema import UserError, flatten, to_dict
 
 ROOT = Path(__file__).parents[1]
@@ -135,7 +135,7 @@ def test_a_mistake_is_named(planned, old, new, message):
         ("method=sac task=cup_catch size=12m", "size chooses a Dreamer network"),
         ("method=tia", "needs continuous actions"),
         ("method=tia task=cup_catch sac.rate=1", "sac.rate: tia does not read"),
-        ("method=vsg task=cup_catch world.tia.solo=1", "read only by that model"),
+        ("method=vsg task=cup_catch world.tia.solo=1", "vsg does not read"),
         ("method=iso_dream task=cup_catch scale=paper replay.batch_length=10", "must be at least 11"),
         ("objectives.depre.ltc=1", "does not fit dreamer_cdp"),
         ("background=natural", "only the standard background"),

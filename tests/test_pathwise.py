@@ -11,15 +11,15 @@ from scipy import stats
 from torch.distributions import Categorical, Normal, TanhTransform, TransformedDistribution, kl_divergence
 
 from undistracted import agents
-from undistracted.config import Pathwise, World
-from undistracted.models.fusion import compiling
+from undistracted.config import PathwiseSettings, WorldSettings
+from undistracted.models.fast.fusion import compiling
 from undistracted.models.optimizer import ClippedAdam
-from undistracted.models.pathwise import iso_dream, rssm
+from undistracted.models.pathwise import rssm
 from undistracted.models.pathwise.actors import Squashed, Truncated
 from undistracted.models.pathwise.latents import Categoricals, Gaussians
 from undistracted.models.pathwise.layers import NormalisedGRU, StandardGRU
-from undistracted.models.pathwise.vision import Decoder, Double, Encoder, Halve
-from undistracted.models.pathwise.world import squared_error
+from undistracted.models.pathwise.vision import ConvDecoder, ConvEncoder, StridedConv, StridedDeconv
+from undistracted.models.pathwise.worlds import iso_dream, squared_error
 from undistracted.schema import UserError
 from undistracted.training.trainer import Trainer
 
@@ -52,27 +52,33 @@ def count(network):
 
 
 def test_the_published_sizes_of_encoder_and_decoder():
-    assert (count(Encoder(World(), 64)), count(Decoder(World(), 64, 230))) == (690_144, 3_795_555)
+    assert (count(ConvEncoder(WorldSettings(), 64)), count(ConvDecoder(WorldSettings(), 64, 230))) == (
+        690_144,
+        3_795_555,
+    )
     for size, width, kernels in ((64, 32, [5, 5, 6, 6]), (84, 72, [7, 6, 6, 6])):
-        decoder = Decoder(World(depth=1), size, 5)
+        decoder = ConvDecoder(WorldSettings(depth=1), size, 5)
         assert [layer.weight.shape[1] for layer in decoder.layers] == kernels
-        assert Encoder(World(depth=1), size)(decoder(randn(2, 5))).shape == (2, width)
+        assert ConvEncoder(WorldSettings(depth=1), size)(decoder(randn(2, 5))).shape == (2, width)
 
 
 def test_every_image_size_decodes_to_itself():
     for size in range(16, 100):
-        encoder, image = Encoder(World(depth=1), size), Decoder(World(depth=1), size, 2)(randn(1, 2))
+        encoder, image = (
+            ConvEncoder(WorldSettings(depth=1), size),
+            ConvDecoder(WorldSettings(depth=1), size, 2)(randn(1, 2)),
+        )
         assert (image.shape, encoder(image).shape) == ((1, size, size, 3), (1, encoder.width))
 
 
 @pytest.mark.parametrize(("side", "kernel"), [(1, 7), (4, 5), (3, 6)])
 @pytest.mark.parametrize("channels", [3, 9])
 def test_convolutions_equal_torchs(side, kernel, channels):
-    double, x = Double(5, channels, kernel, taps=1), randn(2, side, side, 5)
+    double, x = StridedDeconv(5, channels, kernel, taps=1), randn(2, side, side, 5)
     double.bias.data = randn(channels)
     expected = F.conv_transpose2d(x.permute(0, 3, 1, 2), double.weight.permute(3, 0, 1, 2), double.bias, 2)
     assert relative_error(double(x), expected.permute(0, 2, 3, 1)) < 1e-6
-    halve = Halve(channels, 4, "elu")
+    halve = StridedConv(channels, 4, "elu")
     smaller = F.elu(F.conv2d(expected, halve.weight.permute(0, 3, 1, 2), halve.bias, 2))
     assert relative_error(halve(double(x)), smaller.permute(0, 2, 3, 1)) < 1e-6
 
@@ -181,7 +187,7 @@ def test_the_slow_critic_is_a_periodic_copy():
 
 def test_clipped_adam_equals_torchs_with_a_plain_decay():
     ours, theirs = ([torch.nn.Parameter(randn(3, 2)), torch.nn.Parameter(randn(4))] for _ in range(2))
-    optimizer = ClippedAdam(ours, 0.1, Pathwise(clip=2, decay=0.01, epsilon=1e-2))
+    optimizer = ClippedAdam(ours, 0.1, PathwiseSettings(clip=2, decay=0.01, epsilon=1e-2))
     reference, generator = torch.optim.AdamW(theirs, 0.1, eps=1e-2, weight_decay=0.01 / 0.1), seeded()
     for scale in (0.1, 10, 1):
         for weight in theirs:

@@ -6,8 +6,8 @@ import torch
 
 from undistracted import make_env
 from undistracted.agents.base import Policy
+from undistracted.evaluation.probes import explained, probe
 from undistracted.models.distributions import ActionSpace
-from undistracted.probes import explained, probe
 
 
 def test_explained_is_the_share_of_variance_on_held_out_segments():

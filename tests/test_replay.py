@@ -13,7 +13,7 @@ from undistracted.training.samplers import Curious, Online, Uniform
 
 
 def make(sampler, replay, rows=4, length=3):
-    return sampler(replay, config.Replay(), 0, Windows(0, ((rows, length),)))
+    return sampler(replay, config.ReplaySettings(), 0, Windows(0, ((rows, length),)))
 
 
 def filled(rows, streams=2, capacity=1000, **options):

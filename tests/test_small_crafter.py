@@ -7,9 +7,9 @@ from helpers import losses, make_agent, make_window, relative_error, seeded, tin
 from test_gradients import total_and_gradients
 
 import undistracted
-from undistracted.models.fusion import compiling
+from undistracted.models.dreamer.tiles import cut_tiles, join_tiles
+from undistracted.models.fast.fusion import compiling
 from undistracted.models.objectives.redundancy_reduction import barlow_loss
-from undistracted.models.tiles import cut_tiles, join_tiles
 from undistracted.schema import UserError
 
 TILES = {"env__image_size": 32, "network__vision": "tiles", "network__reward_from": "deter"}

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from undistracted.envs import make_env
-    from undistracted.evaluation import load_run
+    from undistracted.evaluation.agent import load_run
 
 __all__ = ["load_run", "make_env"]
-_HOMES = {"load_run": "undistracted.evaluation", "make_env": "undistracted.envs"}
+_HOMES = {"load_run": "undistracted.evaluation.agent", "make_env": "undistracted.envs"}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from undistracted.pipeline import use_own_objectives
+from undistracted.pipeline import use_own_code
 from undistracted.schema import UserError
 
 
@@ -198,7 +198,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str] | None = None) -> None:
     args = _parser().parse_args(argv)
-    use_own_objectives()
+    use_own_code()
     try:
         args.function(args)
     except (UserError, OSError) as error:

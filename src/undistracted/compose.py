@@ -12,9 +12,9 @@ from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from undistracted.config import LEARNER_KEYS, Config, Videos, reads
+from undistracted.config import LEARNER_KEYS, Config, Videos, only_read, reads
 from undistracted.envs.tasks import TASKS, find_task
-from undistracted.models import objectives
+from undistracted.models import plugins
 from undistracted.schema import UserError, flatten, parse, to_dict, unknown
 
 CONF = Path(__file__).parent / "conf"
@@ -72,17 +72,34 @@ def compose(settings: dict[str, Any]) -> Config:
     values = _with(values, literal)
     if isinstance(values.get("objectives"), dict):  # null takes an objective out
         values["objectives"] = {k: v for k, v in values["objectives"].items() if v is not None}
-    config = parse(Config, values)
-    if config.background != "standard" and not find_task(config.task).suite_name:
+    if unread := [key for key in settings if not is_read(values, key) and values["learner"] != "random"]:
+        raise UserError(f"{unread[0]}: {values['method']} does not read this key; see docs/parameters.md")
+    config = parse(Config, only_read(values["learner"], values))
+    if config.background != "standard" and not find_task(config.task).has_backgrounds:
         raise UserError(f"{config.task} has only the standard background")
-    if unread := [key for key in settings if not reads(config.learner, key) and config.learner != "random"]:
-        raise UserError(f"{unread[0]}: {config.method} does not read this key; see docs/parameters.md")
-    for name in config.objectives:
-        if objectives.find(name).learner != config.learner:
-            raise UserError(f"objectives.{name} does not fit {config.method}, whose learner is {config.learner}")
-    filled = {name: to_dict(objectives.settings(name, given)) for name, given in config.objectives.items()}
     videos = Videos() if config.background == "standard" else config.videos  # they would only tell equal runs apart
-    return dataclasses.replace(config, objectives=filled, videos=videos)
+    return _with_plugins(dataclasses.replace(config, videos=videos))
+
+
+def is_read(values: dict[str, Any], key: str) -> bool:
+    """Whether a dotted key means anything to the learner and the world model that these settings choose."""
+    section, name, *_ = *key.split("."), ""
+    others = section == "world" and name in plugins.names("worlds") and name != values.get("world", {}).get("model")
+    return reads(values["learner"], key) and not others
+
+
+def _with_plugins(config: Config) -> Config:
+    """With the settings that its objectives and world model own, checked and complete."""
+    for name in config.objectives:
+        if plugins.find("objectives", name).learner != config.learner:
+            raise UserError(f"objectives.{name} does not fit {config.method}, whose learner is {config.learner}")
+    filled = {name: to_dict(plugins.settings("objectives", name, given)) for name, given in config.objectives.items()}
+    world = config.world
+    if config.learner == "pathwise":
+        own = plugins.settings("worlds", world.model, world.own)
+        plugins.find("worlds", world.model).check(config, own)
+        world = dataclasses.replace(world, own=to_dict(own))
+    return dataclasses.replace(config, objectives=filled, world=world)
 
 
 @cache
@@ -124,17 +141,25 @@ def _with(tree: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _groups(method: str, task: str, scale: str, size: str | None, background: str) -> dict[str, Any]:
-    """The task's own settings, the scale's, the size's and the method's, and then four blocks from any of those."""
-    # A scale means different settings to each suite of tasks and each learner. On Crafter, Config refuses the others.
-    learner, suite = method_settings(method)["learner"], "crafter" if task == "crafter" else "control"
+    """Later ones win: the task, its paper's protocol, the method, the scale, the size, and what an ablation removes."""
+    learner, record = method_settings(method)["learner"], find_task(task)
     if size and learner in ("pathwise", "sac"):
         section = LEARNER_KEYS[learner][0]
         raise UserError(f"size chooses a Dreamer network, and {method} has none; set the keys under {section}")
-    preset = "dreamer" if suite == "crafter" else "sac" if learner == "random" else learner
-    own = {"env": {"image_size": find_task(task).image_size, "action_repeat": find_task(task).action_repeat}}
-    files = (f"scale/{scale}/{suite}_{preset}", *([f"size/{size}"] if size else []), f"method/{method}")
-    groups = reduce(_merged, (_presets()[name] for name in files), own)
-    groups.pop("ablates", None)
-    later = [groups.pop("by_background", {}).get(background, {}), groups.pop("over_methods", {})]
-    later += [groups.pop("by_task", {}).get(task, {}), groups.pop("by_method", {}).get(method, {})]
-    return reduce(_merged, later, groups) | {"method": method, "task": task, "scale": scale}
+    # A scale means different settings to each suite of tasks and each learner. On Crafter, Config refuses the others.
+    suite = record.presets
+    preset = f"{suite}_{'dreamer' if record.discrete else 'sac' if learner == 'random' else learner}"
+    files = [f"scale/paper/{preset}", f"method/{method}", *[f"scale/{scale}/{preset}"] * (scale != "paper")]
+    whole = method_settings(method).get("ablates", method)
+    chosen = {"by_task": [task], "by_background": [background], "by_method": dict.fromkeys([whole, method])}
+    layers = [_applying(_presets()[name], chosen) for name in [*files, *([f"size/{size}"] if size else [])]]
+    tree = reduce(_merged, layers, {"env": {"image_size": record.image_size, "action_repeat": record.action_repeat}})
+    tree.pop("ablates", None)
+    tree = _with(tree, {key: flatten(method_settings(method))[key] for key in ablated(method)})
+    return only_read(learner, tree) | {"method": method, "task": task, "scale": scale}
+
+
+def _applying(file: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
+    """A file's own values, and over them those of its `by_...` blocks that name this run."""
+    blocks = (_applying(file[by][name], chosen) for by in chosen for name in chosen[by] if name in file.get(by, ()))
+    return reduce(_merged, blocks, {key: x for key, x in file.items() if key not in chosen})

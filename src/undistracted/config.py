@@ -2,14 +2,15 @@
 
 import re
 from dataclasses import field
+from functools import cache
 from itertools import accumulate
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_serializer, model_validator
 
 from undistracted.schema import Count, Fraction, Natural, Positive, Section, Weight
 
-OWN_OBJECTIVES = "UNDISTRACTED_OBJECTIVES"  # a variable, so that launched runs inherit the folder that it names
+PROJECT = "UNDISTRACTED_PROJECT"  # the folder of the user's own code; a variable, so that launched runs inherit it
 
 
 class Env(Section):
@@ -43,7 +44,7 @@ class Evaluation(Section):
     episodes: Count = 10  # on test clips, and as many on training clips
 
 
-class Curious(Section):
+class CuriousSettings(Section):
     """Curious Replay's priority: scale * decay^visits + (loss + epsilon)^exponent."""
 
     scale: Weight = 1e4
@@ -53,13 +54,13 @@ class Curious(Section):
     initial: Positive = 1e5  # priority of a step that has not been trained on
 
 
-class Replay(Section):
+class ReplaySettings(Section):
     capacity: Count = 5_000_000  # records, over all environments
     batch_size: Count = 16
     batch_length: Count = 64  # trained steps per row; one more record gives the context
     train_ratio: Positive = 32  # Dreamer's replayed steps per collected record
     sampler: Literal["online", "uniform", "curious", "episodic"] = "online"
-    curious: Curious = Curious()
+    curious: CuriousSettings = CuriousSettings()
 
 
 class Network(Section):
@@ -95,7 +96,7 @@ class Losses(Section):
     repval_grad: bool = True  # the replay value loss trains the world model, not only the critic
 
 
-class Behavior(Section):
+class BehaviorSettings(Section):
     horizon: Count = 15  # imagined steps
     start_steps: Natural = 0  # imagine from this many last steps of each row; 0 for all
     discount: Fraction = 1 - 1 / 333
@@ -139,34 +140,10 @@ class Gates(Section):
     free_nats: Weight = 0.1
 
 
-class TIA(Section):
-    adversarial: Weight = 20_000.0  # lambda_R
-    solo: Weight = 1.5  # lambda_O
-    probe_steps: Natural = 20
-
-
-class DenoisedMDP(Section):
-    alpha: Weight = 1.0  # of both KL terms, per 64x64 pixels
-    beta: Weight = 0.125  # of the noise's KL, relative to the signal's
-
-
-class IsoDream(Section):
-    inverse: Weight = 1.0
-    static_frames: Count = 10  # a window's first frames, which give its background
-    blind_steps: Natural = 9  # its last steps, at which the noncontrollable branch sees nothing
-
-
-class TPC(Section):
-    consistency: Weight = 0.1
-    centring: Weight = 0.01
-    noise: Positive = 0.2  # deviation of the noise on contrasted codes
-    context_steps: Natural = 5  # a window's first steps, whose priors are not scored
-
-
-class World(Section):
+class WorldSettings(Section):
     """The pathwise learner's world model."""
 
-    model: Literal["single", "tia", "denoised_mdp", "iso_dream", "tpc"] = "single"
+    model: str = "single"  # a module of models/pathwise/worlds
     cell: Literal["standard", "normalised", "sparse"] = "standard"
     latent: Literal["gaussian", "bounded_gaussian", "categorical"] = "gaussian"
     deter: Count = 200  # width of h
@@ -182,22 +159,25 @@ class World(Section):
     reward: Weight = 1.0  # scale of its loss
     kl: KL = KL()
     gates: Gates = Gates()
-    tia: TIA = TIA()
-    denoised_mdp: DenoisedMDP = DenoisedMDP()
-    iso_dream: IsoDream = IsoDream()
-    tpc: TPC = TPC()
+    own: dict[str, Any] = field(default_factory=dict)  # the model's own settings, which files give under its name
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_own(cls, values: Any) -> Any:
+        if isinstance(values, dict) and isinstance(model := values.get("model"), str) and model in values:
+            return {"own" if key == model else key: x for key, x in values.items()}
+        return values
+
+    @model_serializer(mode="wrap")
+    def _write_own(self, write: Any) -> dict[str, Any]:
+        return {self.model if key == "own" else key: x for key, x in write(self).items() if x != {}}
 
     def __post_init__(self) -> None:
-        for name in ("tia", "denoised_mdp", "iso_dream", "tpc"):
-            if name != self.model and getattr(self, name) != getattr(World, name):
-                raise ValueError(f"the keys under {name} are read only by that model, and this is {self.model!r}")
         if self.cell == "sparse" and self.model != "single":
             raise ValueError("only the single model penalises a sparse cell's gates")
-        if self.latent == "categorical" and self.model == "tpc":
-            raise ValueError("TPC needs a Gaussian latent")
 
 
-class Pathwise(Section):
+class PathwiseSettings(Section):
     """The pathwise learner's behaviour, optimisers and schedule."""
 
     actor: Literal["squashed", "truncated"] = "squashed"
@@ -227,7 +207,7 @@ class Pathwise(Section):
 Stride = Annotated[int, Field(ge=1, le=2)]
 
 
-class SAC(Section):
+class SACSettings(Section):
     frames: Count = 3  # stacked into one observation
     channels: Count = 32
     strides: Annotated[tuple[Stride, ...], Field(min_length=1)] = (2, 1, 1, 1)  # one per 3x3 convolution
@@ -278,8 +258,18 @@ LEARNER_KEYS = {
 
 def reads(learner: str, key: str) -> bool:
     """Whether a dotted key means anything to a learner."""
-    others = (name for other, names in LEARNER_KEYS.items() if other != learner for name in names)
-    return not any(f"{key}.".startswith(f"{name}.") for name in others)
+    return not f"{key}.".startswith(_unread(learner))
+
+
+@cache
+def _unread(learner: str) -> tuple[str, ...]:
+    return tuple(f"{name}." for other, names in LEARNER_KEYS.items() if other != learner for name in names)
+
+
+def only_read(learner: str, values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings, without those of other learners."""
+    read = {key: x for key, x in values.items() if reads(learner, f"{prefix}{key}")}
+    return {key: only_read(learner, x, f"{prefix}{key}.") if isinstance(x, dict) else x for key, x in read.items()}
 
 
 class Config(Section):
@@ -295,14 +285,14 @@ class Config(Section):
     env: Env = Env()
     videos: Videos = Videos()
     evaluation: Evaluation = Evaluation()
-    replay: Replay = Replay()
+    replay: ReplaySettings = ReplaySettings()
     network: Network = Network()
     losses: Losses = Losses()
-    behavior: Behavior = Behavior()
+    behavior: BehaviorSettings = BehaviorSettings()
     optimizer: Optimizer = Optimizer()
-    world: World = World()
-    pathwise: Pathwise = Pathwise()
-    sac: SAC = SAC()
+    world: WorldSettings = WorldSettings()
+    pathwise: PathwiseSettings = PathwiseSettings()
+    sac: SACSettings = SACSettings()
     objectives: dict[str, dict[str, Any]] = field(default_factory=dict)  # by module of models/objectives
     viewer_steps: Natural = 0  # steps per row that train a decoder on detached states, for pictures
     runtime: Runtime = Runtime()
@@ -349,11 +339,8 @@ class Config(Section):
         return self.learner in ("pathwise", "sac")
 
     def _check_pathwise(self) -> None:
-        world, length = self.world, self.replay.batch_length
-        iso = world.iso_dream
-        own = {"iso_dream": max(iso.static_frames, iso.blind_steps + 2), "tpc": world.tpc.context_steps + 1}
-        if length < (shortest := max(2, own.get(world.model, 0))):
-            raise ValueError(f"replay.batch_length must be at least {shortest} for the settings of this world")
+        if (length := self.replay.batch_length) < 2:
+            raise ValueError("replay.batch_length must be at least 2")
         needed = 2 * (length + 1) * self.env.count * self.env.action_repeat
         if self.pathwise.random_steps < needed:
             raise ValueError(f"pathwise.random_steps must be at least {needed} to fill a window")

@@ -50,7 +50,7 @@ def renderer() -> str:
 def compiler() -> str:
     import torch
 
-    from undistracted.models.fusion import compiling, fused
+    from undistracted.models.fast.fusion import compiling, fused
     from undistracted.training.toolchain import compiler_fault, gpu_fault
 
     device = torch.device("cuda" if not gpu_fault() and torch.cuda.is_available() else "cpu")

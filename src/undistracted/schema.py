@@ -10,6 +10,7 @@ import pydantic
 from pydantic import Field
 
 T = TypeVar("T")
+MAX_VALUES, MAX_DEPTH = 100_000, 32  # of a YAML file
 
 Count = Annotated[int, Field(gt=0)]
 Natural = Annotated[int, Field(ge=0)]
@@ -75,6 +76,22 @@ def _explain(error: Any, where: str) -> str:
     else:
         message = f"{error['msg'].lower()}, not {error['input']!r}"
     return f"{key}: {message}" if key else message
+
+
+def check_yaml_size(events: Iterable[Any]) -> None:
+    """From a parser's events, before anything is built: aliases can make a few lines stand for billions of values."""
+    total, sizes, opened = 0, dict[str, int](), list[tuple[str, int]]()
+    for event in events:
+        kind = type(event).__name__
+        if kind in ("MappingStartEvent", "SequenceStartEvent"):
+            opened.append((event.anchor, total))
+            sizes[event.anchor] = MAX_VALUES  # until it ends, an alias of it is within itself
+        elif kind in ("MappingEndEvent", "SequenceEndEvent"):
+            anchor, before = opened.pop()
+            sizes[anchor] = total - before
+        total += sizes.get(event.anchor, 1) if kind == "AliasEvent" else 1
+        if total > MAX_VALUES or len(opened) > MAX_DEPTH:
+            raise UserError(f"with its aliases written out, it exceeds {MAX_VALUES:,} values or {MAX_DEPTH} levels")
 
 
 def to_dict(section: Section, defaults: bool = True) -> dict[str, Any]:

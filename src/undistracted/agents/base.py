@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from undistracted.config import Config
+from undistracted.models import Named
 from undistracted.models.distributions import ActionSpace, draw
 from undistracted.models.layers import lower_precision
-from undistracted.models.optimizer import Mastered
-from undistracted.models.world_model import Named
+from undistracted.models.optimizer import MasterWeightOptimizer
 
 
 class Update(NamedTuple):
@@ -103,7 +103,7 @@ class Agent(nn.Module):
 
     def weights(self) -> Named:
         """What a fresh, unprepared agent needs in order to become this one."""
-        optimizers = [module for module in self.modules() if isinstance(module, Mastered)]
+        optimizers = [module for module in self.modules() if isinstance(module, MasterWeightOptimizer)]
         masters = {w: master for o in optimizers for w, master in zip(o.weights, o.masters)}
         state = self.state_dict(keep_vars=True)
         own = {k: masters.get(x, x).detach() for k, x in state.items() if not k.startswith("optimizers.")}

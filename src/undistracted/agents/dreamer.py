@@ -6,17 +6,17 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from undistracted.agents.base import Agent, Named, Policy, Update
+from undistracted.agents.base import Agent, Policy, Update
 from undistracted.config import Config
-from undistracted.models import objectives
-from undistracted.models.behavior import Behavior
+from undistracted.models import Named, objectives, plugins
 from undistracted.models.distributions import ActionSpace
-from undistracted.models.fusion import fused
+from undistracted.models.dreamer.behavior import Behavior
+from undistracted.models.dreamer.rssm import State
+from undistracted.models.dreamer.vision import AnyDecoder, make_decoder
+from undistracted.models.dreamer.world_model import Filtered, WorldModel
+from undistracted.models.fast.fusion import fused
 from undistracted.models.objectives.reconstruction import reconstruction_loss
 from undistracted.models.optimizer import LaProp, descend, masters_in_place
-from undistracted.models.rssm import State
-from undistracted.models.vision import AnyDecoder, make_decoder
-from undistracted.models.world_model import Filtered, WorldModel
 from undistracted.schema import to_dict
 
 NOT_SURPRISE = ("policy", "value", "repval", "viewer")  # terms that say nothing of the model's error
@@ -59,7 +59,7 @@ class Dreamer(Agent):
         self.behavior = Behavior(config, self.world.rssm.width, actions)
         self.objectives = nn.ModuleDict()
         for name, values in config.objectives.items():
-            self.objectives[name] = objectives.find(name)(objectives.settings(name, values), self.world)
+            self.objectives[name] = plugins.build("objectives", name, values, self.world)
         # Built last, so that it leaves every other weight as it would have been.
         wanted = config.viewer_steps and self._decoder() is None
         self.viewer = make_decoder(config.network, config.env.image_size) if wanted else None

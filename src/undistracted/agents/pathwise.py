@@ -5,26 +5,16 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from undistracted.agents.base import Agent, Named, Policy, Update, Windows
+from undistracted.agents.base import Agent, Policy, Update, Windows
 from undistracted.config import Config
+from undistracted.models import Named, plugins
 from undistracted.models.distributions import ActionSpace
-from undistracted.models.fusion import fused
+from undistracted.models.fast.fusion import fused
 from undistracted.models.optimizer import ClippedAdam, descend
-from undistracted.models.pathwise.behavior import Behavior
-from undistracted.models.pathwise.denoised_mdp import DenoisedMDP
-from undistracted.models.pathwise.iso_dream import IsoDream
-from undistracted.models.pathwise.tia import TIA
-from undistracted.models.pathwise.tpc import TPC
+from undistracted.models.pathwise.behavior import PathwiseBehavior
 from undistracted.models.pathwise.vision import centred, track_frames
-from undistracted.models.pathwise.world import Batch, Single, World
+from undistracted.models.pathwise.worlds import Batch, World
 
-WORLDS: dict[str, type[World]] = {
-    "single": Single,
-    "tia": TIA,
-    "denoised_mdp": DenoisedMDP,
-    "iso_dream": IsoDream,
-    "tpc": TPC,
-}
 MODEL_ONLY = 1  # the phase of updates that leave the behaviour alone
 
 
@@ -78,8 +68,8 @@ class Pathwise(Agent):
         self.phases = 1 + self.settings.model_first
         # The record before a window gives only the action that led to its first frame.
         self.windows = Windows(1, ((config.replay.batch_size, config.replay.batch_length - 1),))
-        self.world = WORLDS[config.world.model](config, actions.size)
-        self.behavior = Behavior(self.settings, self.world.dynamics.width, actions.size)
+        self.world: World = plugins.find("worlds", config.world.model)(config, actions.size)
+        self.behavior = PathwiseBehavior(self.settings, self.world.dynamics.width, actions.size)
         self.optimizers = nn.ModuleDict()
 
     def policy(self, greedy: bool = False) -> Policy:

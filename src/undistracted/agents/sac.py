@@ -8,17 +8,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from undistracted.agents.base import Agent, Named, Policy, Update, Windows
-from undistracted.config import SAC as Settings
+from undistracted.agents.base import Agent, Policy, Update, Windows
 from undistracted.config import Config
-from undistracted.models import objectives
+from undistracted.config import SACSettings as Settings
+from undistracted.models import Named, objectives, plugins
 from undistracted.models.adam import Adam
 from undistracted.models.augmentation import random_shift
 from undistracted.models.distributions import ActionSpace
-from undistracted.models.gaussian_vision import Gaussian, Point, StackEncoder, Wide
+from undistracted.models.layers import move_towards
 from undistracted.models.objectives import Auxiliary, Encoded
 from undistracted.models.optimizer import descend
-from undistracted.models.soft_actor_critic import SquashedActor, TwinCritic
+from undistracted.models.sac.actor_critic import SquashedActor, TwinCritic
+from undistracted.models.sac.vision import Gaussian, MixedPrecision, Point, StackEncoder
 
 
 def stack_frames(image: Tensor, is_first: Tensor, frames: int) -> Tensor:
@@ -93,7 +94,7 @@ class SAC(Agent):
         self.target_critic = copy.deepcopy(self.critic).requires_grad_(False)
         self.objectives, self.optimizers = nn.ModuleDict(), nn.ModuleDict()
         for name, values in config.objectives.items():
-            self.objectives[name] = objectives.find(name)(objectives.settings(name, values), config, actions.size)
+            self.objectives[name] = plugins.build("objectives", name, values, config, actions.size)
         self.register_buffer("trained", torch.tensor(False))
         self.register_buffer("actor_metrics", torch.zeros(2))
 
@@ -149,12 +150,13 @@ class SAC(Agent):
         weighted, metrics = [], dict[str, Tensor]()
         for objective in self._objectives():
             terms, own = objective.losses(seen, generator)
-            weighted += [getattr(objective.settings, name) * term for name, term in terms.items()]
-            metrics |= {f"loss/{name}": term for name, term in terms.items()} | own
+            weighted += [objective.weight(name) * term for name, term in terms.items()]
+            metrics = objectives.merged(metrics, {f"loss/{name}": x for name, x in terms.items()}, objective) | own
         return torch.stack(weighted).sum(), metrics
 
     def _auxiliary_step(self, window: Named, generator: torch.Generator) -> Named:
-        own = {key: x[:, -self.settings.auxiliary_rows :] for key, x in window.items()}
+        rows = self.settings.auxiliary_rows or self.config.replay.batch_size  # their own come after the critics'
+        own = {key: x[:, -rows:] for key, x in window.items()}
         loss, metrics = self.auxiliary_loss(self.encode(own, self.target_encoder, generator), generator)
         descend(loss, *self._optimizers("auxiliary"))
         return metrics
@@ -176,8 +178,8 @@ class SAC(Agent):
             actor, temperature, entropy = self.actor_losses(stack, generator)
             descend(actor + temperature, *self._optimizers("actor"))
             self.actor_metrics.copy_(torch.stack([actor.detach(), entropy]))
-            _follow(self.target_critic, self.critic, settings.critic_tau)
-            _follow(self.target_encoder, self.encoder, settings.encoder_tau)
+            move_towards(self.target_critic.parameters(), self.critic.parameters(), settings.critic_tau)
+            move_towards(self.target_encoder.parameters(), self.encoder.parameters(), settings.encoder_tau)
             for objective in self._objectives():
                 objective.follow()
         if self.objectives and not early:
@@ -203,7 +205,7 @@ class SAC(Agent):
 
     def compute_in(self, dtype: torch.dtype) -> None:
         for module in self.modules():
-            if isinstance(module, Wide):
+            if isinstance(module, MixedPrecision):
                 module.dtype = dtype
 
     def _windows(self, episode: Named, ends: Tensor, slow: nn.Module, length: int = 0) -> Encoded:
@@ -238,8 +240,3 @@ class SAC(Agent):
         found = {"effective_rank": torch.special.entr(shares).sum().exp().item(), "stacks": len(latents)}
         names = diagnostics[0] if diagnostics else ()
         return found | {f"same_episode/{k}": torch.stack([x[k] for x in diagnostics]).mean().item() for k in names}
-
-
-@torch.no_grad()
-def _follow(target: nn.Module, source: nn.Module, tau: float) -> None:
-    torch._foreach_lerp_(list(target.parameters()), list(source.parameters()), tau)

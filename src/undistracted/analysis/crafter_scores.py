@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from undistracted.records import STATS, log_path, read_episodes
+from undistracted.runs.folder import STATS, log_path, read_episodes
 from undistracted.schema import UserError
 
 Episodes = Sequence[dict[str, Any]]

@@ -18,7 +18,7 @@ from undistracted.analysis.statistics import interval
 from undistracted.analysis.study import Study, StudyRun
 from undistracted.analysis.style import finish
 from undistracted.analysis.tables import Table, table
-from undistracted.records import write_json
+from undistracted.files import write_json
 
 Item: TypeAlias = go.Figure | Table
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from undistracted.analysis.crafter_scores import ends, within
 from undistracted.analysis.statistics import binned
-from undistracted.records import INFO, Records
+from undistracted.runs.folder import INFO, Records
 from undistracted.schema import UserError
 
 SOURCES = {

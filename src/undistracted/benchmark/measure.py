@@ -3,10 +3,9 @@
 import resource
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout
-from importlib.util import find_spec
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import torch
@@ -20,8 +19,10 @@ from undistracted.training import device
 from undistracted.training.trainer import Trainer
 
 
-def bench(config: Config, seconds: float = 10) -> dict[str, Any]:
-    """Median times, each over at least five calls and about `seconds` at most."""
+def bench(
+    config: Config, seconds: float = 10, beside: Callable[[Trainer, float], dict] | None = None
+) -> dict[str, Any]:
+    """Median times, each over at least five calls and about `seconds` at most. `beside` adds a peer's."""
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(sys.stderr))  # the caller may be printing JSON
         device.render_beside(config, device.choose(config.runtime))
@@ -35,34 +36,10 @@ def bench(config: Config, seconds: float = 10) -> dict[str, Any]:
         flops = count(config, trainer.agent.actions).flops
         peak = peak_flops(trainer.hardware.device, trainer.hardware.dtype)
         results |= {"update_gflop": flops / 1e9, "share_of_matrix_peak": flops / peak / results["update_seconds"]}
-        if find_spec("sheeprl"):
-            results |= _beside_peer(trainer, seconds)
-    return results
+        return results | (beside(trainer, seconds) if beside else {})
 
 
-def _beside_peer(trainer: Trainer, seconds: float) -> dict[str, float]:
-    """Ours and sheeprl's take turns, so that a machine whose speed drifts treats them alike."""
-    from undistracted.benchmark.peer import update_function
-
-    window, phases = trainer.replay.read(trainer.sampler.sample()), trainer.agent.phases
-    if not (update := update_function(trainer.config, trainer.agent.actions, trainer.hardware, window)):
-        return {}
-
-    def theirs() -> None:
-        for _ in range(phases):
-            update()
-
-    theirs()
-    turns: list[tuple[float, float]] = []
-    while len(turns) < 5 or sum(map(sum, turns)) < seconds:
-        turns.append((timed(lambda: _update_cycle(trainer)), timed(theirs)))
-    return {
-        "sheeprl_update_seconds": median(peer for _, peer in turns) / phases,
-        "times_as_fast_as_sheeprl": median(peer / ours for ours, peer in turns),
-    }
-
-
-def _update_cycle(trainer: Trainer) -> None:
+def update_cycle(trainer: Trainer) -> None:
     """As many updates as there are kinds of them."""
     for _ in range(trainer.agent.phases):
         trainer.update()
@@ -87,7 +64,7 @@ def _times(trainer: Trainer, seconds: float) -> dict[str, Any]:
     actions = 2 * torch.rand(2000 // len(collector.streams) + 1, *trainer.state["action"].shape).numpy() - 1
     before, elapsed = collector.env_steps, timed(lambda: [collector.step(action) for action in actions])
     return {
-        "update_seconds": median_seconds(lambda: _update_cycle(trainer), seconds) / phases,
+        "update_seconds": median_seconds(lambda: update_cycle(trainer), seconds) / phases,
         "act_seconds": median_seconds(lambda: trainer.engine.act(trainer.state | record), seconds / 10),
         "env_step_seconds": elapsed / (collector.env_steps - before),
     } | times

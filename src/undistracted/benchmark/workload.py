@@ -14,8 +14,9 @@ from torch import Tensor
 from undistracted import agents
 from undistracted.compose import choices, compose, method_settings
 from undistracted.config import Config
+from undistracted.envs.tasks import find_task
+from undistracted.files import write_json
 from undistracted.models.distributions import ActionSpace
-from undistracted.records import write_json
 from undistracted.training.trainer import blank_window
 
 ACTIONS = ActionSpace(6, discrete=False)  # their number hardly changes the cost
@@ -64,12 +65,12 @@ def count(config: Config, actions: ActionSpace = ACTIONS) -> Workload:
 
 def _model(config: Config) -> tuple:
     """The settings that a workload depends on."""
-    parts = (config.network, config.world, config.pathwise, config.sac, config.replay, config.behavior)
-    return config.learner, repr(config.objectives), config.env.image_size, *parts
+    parts = (config.network, config.pathwise, config.sac, config.replay, config.behavior)
+    return config.learner, repr((config.objectives, config.world)), config.env.image_size, *parts
 
 
 def listed_name(config: Config) -> str:
-    return f"{config.method} on {'crafter' if config.task == 'crafter' else 'control'}"
+    return f"{config.method} on {find_task(config.task).presets}"
 
 
 @cache

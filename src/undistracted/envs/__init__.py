@@ -5,6 +5,7 @@ it took, and an episode's last `stats`, which join its line in stats.jsonl. Afte
 episode depends only on the actions, which is how a resumed run finds its place again.
 """
 
+from importlib import import_module
 from typing import Any
 
 import gymnasium as gym
@@ -35,28 +36,18 @@ def make_env(
             raise UserError(unknown(kind, name, valid))
     own = find_task(task)
     env = parse(Env, {"image_size": own.image_size, "action_repeat": own.action_repeat} | settings, "env")
-    if background != "standard" and not own.suite_name:
+    suite = import_module(f"{__name__}.{own.suite}")
+    if background == "standard":
+        return suite.make(own, env, seed)
+    if not own.has_backgrounds:
         raise UserError(f"{task} has only the standard background")
-    if task == "crafter":
-        from undistracted.envs.crafter import Crafter
-
-        if env.image_size < 32 or env.action_repeat != 1:
-            raise UserError("Crafter needs an env.image_size of at least 32, and no action repeat")
-        return Crafter(seed, env.image_size)
-    if not own.suite_name:
-        from undistracted.envs.gymnasium_task import GymnasiumTask
-
-        return GymnasiumTask(task, env, seed)
 
     from undistracted.envs.backgrounds import Backdrop
-    from undistracted.envs.control import Control
     from undistracted.envs.videos import clip_paths, prepare
 
-    if background == "standard":
-        return Control(own, env, None, seed)
     source = parse(Videos, {"source": videos} if isinstance(videos, str) else videos, "videos")
     clips = clip_paths(prepare(source, env.image_size), split)
-    return Control(own, env, Backdrop(clips, "forward" if background == "natural" else env.random_scope), seed)
+    return suite.make(own, env, seed, Backdrop(clips, "forward" if background == "natural" else env.random_scope))
 
 
 def env_of(config: Config, split: str = "train") -> gym.Env:

@@ -22,7 +22,7 @@ class Control(gym.Env):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 20}
     render_mode = "rgb_array"
 
-    def __init__(self, task: Task, settings: Env, backdrop: Backdrop | None = None, seed: int = 0):
+    def __init__(self, task: Task, settings: Env, seed: int = 0, backdrop: Backdrop | None = None):
         choose_renderer()
         from undistracted.envs.scene import shared_scene
 
@@ -76,3 +76,6 @@ class Control(gym.Env):
     def close(self) -> None:
         self.simulation.physics.free()
         vars(self).pop("scene", None)
+
+
+make = Control

@@ -6,8 +6,11 @@ import crafter
 import gymnasium as gym
 import numpy as np
 
+from undistracted.config import Env
 from undistracted.envs.crafter_drawing import Painter
 from undistracted.envs.crafter_terrain import generate
+from undistracted.envs.tasks import Task
+from undistracted.schema import UserError
 
 
 class DeterministicGame(crafter.Env):
@@ -81,3 +84,9 @@ class Crafter(gym.Env):
     def render(self) -> Any:
         """The last observation. Drawing again at night would consume the world's random numbers."""
         return self._frame.copy()
+
+
+def make(task: Task, settings: Env, seed: int) -> Crafter:
+    if settings.image_size < 32 or settings.action_repeat != 1:
+        raise UserError("Crafter needs an env.image_size of at least 32, and no action repeat")
+    return Crafter(seed, settings.image_size)

@@ -8,6 +8,7 @@ from PIL import Image
 
 from undistracted.config import Env
 from undistracted.envs.rendering import load_triton_first
+from undistracted.envs.tasks import Task
 from undistracted.schema import UserError
 
 
@@ -55,3 +56,7 @@ class GymnasiumTask(gym.Wrapper):
     def _frame(self, image: np.ndarray) -> np.ndarray:
         picture = Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image).convert("RGB")
         return np.array(picture.resize((self.settings.image_size,) * 2, Image.Resampling.BOX))
+
+
+def make(task: Task, settings: Env, seed: int) -> GymnasiumTask:
+    return GymnasiumTask(task.id, settings, seed)

@@ -17,12 +17,13 @@ from undistracted.envs.tasks import Task
 FLAG = mujoco.mjtRndFlag
 EFFECTS = [FLAG.mjRND_SHADOW, FLAG.mjRND_REFLECTION, FLAG.mjRND_SKYBOX]
 SEGMENTATION = [FLAG.mjRND_SEGMENT, FLAG.mjRND_IDCOLOR]
+GROUND = ("floor", "ground", "terrain")  # the geoms that a video background hides
 COARSE_SLICES, COARSE_STACKS = 8, 4  # of a capsule or a sphere; MuJoCo's are 28 and 16
 
 
 class Scene:
     def __init__(self, task: Task, settings: Env, body_only: bool):
-        self._pristine, self._size = suite.load(*task.suite_name or ()), settings.image_size
+        self._pristine, self._size = suite.load(*task.id.split("/")), settings.image_size
         self._coarse, physics = settings.meshes == "coarse", self._pristine.physics
         visual = physics.model.vis
         visual.global_.offwidth = visual.global_.offheight = self._size
@@ -32,7 +33,7 @@ class Scene:
         hidden = [] if settings.effects else EFFECTS
         if body_only:
             # Invisible, the ground casts no shadow and leaves the mask; contacts are unchanged.
-            physics.named.model.geom_rgba[task.ground] = 0
+            physics.named.model.geom_rgba[[x for x in physics.named.model.geom_rgba.axes.row.names if x in GROUND]] = 0
             # Shadows then fall only on the body, and they are most of a frame's cost on a CPU. Sky would fill the
             # coarse mask.
             hidden = EFFECTS if self._coarse else hidden or [FLAG.mjRND_SHADOW]

@@ -1,13 +1,14 @@
 """DreamerV3's building blocks."""
 
 import copy
+from collections.abc import Iterable
 from typing import Protocol
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from undistracted.models.pooling import max_pool
+from undistracted.models.fast.pooling import max_pool
 
 
 class Tape(Protocol):
@@ -180,6 +181,13 @@ class MLP(nn.Module):
         return self.out(self.hidden(x))
 
 
+@torch.no_grad()
+def move_towards(averages: Iterable[Tensor], latest: Iterable[Tensor], rate: Tensor | float) -> None:
+    """One step of an exponential moving average."""
+    for average, x in zip(averages, latest):
+        average.lerp_(x.to(average.dtype), rate)
+
+
 class Slow(nn.Module):
     """A copy of a network whose weights follow it as a moving average, kept in float32."""
 
@@ -195,8 +203,8 @@ class Slow(nn.Module):
 
     @torch.no_grad()
     def follow(self, source: nn.Module, rate: Tensor | None = None) -> None:
-        latest = nn.utils.parameters_to_vector(source.parameters()).float()
-        self.average.lerp_(latest, self.rate if rate is None else rate)
+        latest = nn.utils.parameters_to_vector(source.parameters())
+        move_towards([self.average], [latest], self.rate if rate is None else rate)
         weights = list(self.network.parameters())
         for weight, average in zip(weights, self.average.split([w.numel() for w in weights])):
             weight.copy_(average.view_as(weight))

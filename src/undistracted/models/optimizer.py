@@ -7,12 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from undistracted.config import Optimizer, Pathwise
+from undistracted.config import Optimizer, PathwiseSettings
 from undistracted.models.adam import Adam
-from undistracted.models.fusion import fused
+from undistracted.models.fast.fusion import fused
 
 
-class Mastered(nn.Module):
+class MasterWeightOptimizer(nn.Module):
     """One group of weights with one rate. Masters and moments are flat, so a step is one pass."""
 
     master: Tensor
@@ -33,7 +33,7 @@ class Mastered(nn.Module):
             weight.copy_(master)
 
 
-class LaProp(Mastered):
+class LaProp(MasterWeightOptimizer):
     """With adaptive gradient clipping."""
 
     momentum: Tensor
@@ -71,8 +71,8 @@ class LaProp(Mastered):
         self.master.addcmul_(self.momentum, -size)
 
 
-class ClippedAdam(Mastered):
-    def __init__(self, weights: Sequence[Tensor], rate: float, settings: Pathwise):
+class ClippedAdam(MasterWeightOptimizer):
+    def __init__(self, weights: Sequence[Tensor], rate: float, settings: PathwiseSettings):
         super().__init__(weights)
         self.settings, self.adam = settings, Adam([self.master], rate, epsilon=settings.epsilon)
 
@@ -90,7 +90,7 @@ class ClippedAdam(Mastered):
 
 
 @contextmanager
-def masters_in_place(optimizers: Iterable[Mastered]) -> Iterator[None]:
+def masters_in_place(optimizers: Iterable[MasterWeightOptimizer]) -> Iterator[None]:
     """Within it, weights are their masters. So an average of them loses no small step, and an edit of them lasts."""
     swapped = [
         (w, w.data, master) for optimizer in optimizers for w, master in zip(optimizer.weights, optimizer.masters)

@@ -3,18 +3,18 @@
 import os
 from pathlib import Path
 
-from undistracted.config import OWN_OBJECTIVES
-from undistracted.records import INFO
+from undistracted.config import PROJECT
+from undistracted.runs.folder import INFO
 
 
-def use_own_objectives() -> None:
-    """Those in ./objectives, unless this folder is a run's, which may be a stranger's."""
+def use_own_code() -> None:
+    """That of this folder, unless this folder is a run's, which may be a stranger's."""
     if not Path(INFO).exists():
-        os.environ[OWN_OBJECTIVES] = str(Path("objectives").absolute())
+        os.environ[PROJECT] = str(Path.cwd())
 
 
 def enter_project() -> None:
     """Work from the folder of params.yaml. JupyterLab starts a notebook in the notebook's own folder."""
     here = Path.cwd()
     os.chdir(next((folder for folder in (here, *here.parents) if (folder / "params.yaml").exists()), here))
-    use_own_objectives()
+    use_own_code()

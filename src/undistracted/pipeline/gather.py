@@ -10,11 +10,11 @@ from typing import Any, cast
 from safetensors.torch import load_file, save_file
 
 from undistracted.compose import choices
-from undistracted.evaluation import Run, check_clips, evaluate, load_run
+from undistracted.evaluation.agent import Run, check_clips, evaluate, load_run
 from undistracted.pipeline.params import Name
 from undistracted.pipeline.plan import write_manifest
 from undistracted.pipeline.videos import videos_stage
-from undistracted.records import CONFIG, INFO, LOGS, WEIGHTS, Records, log_path
+from undistracted.runs.folder import CONFIG, INFO, LOGS, WEIGHTS, Records, log_path
 from undistracted.schema import UserError, differences, parse
 
 

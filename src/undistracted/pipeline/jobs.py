@@ -14,9 +14,9 @@ from undistracted.config import Config
 from undistracted.envs.videos import manifest_path
 from undistracted.pipeline import runs
 from undistracted.pipeline.params import expand, read_params
-from undistracted.records import LOCK, SNAPSHOT, Records, read_config, remove_snapshot, write_config
+from undistracted.runs.folder import LOCK, SNAPSHOT, Records, read_config, remove_snapshot, write_config
+from undistracted.runs.provenance import code_hash
 from undistracted.schema import UserError
-from undistracted.training.provenance import code_hash
 
 PLANNED, LOG, FAILURE, JOB = "planned.yaml", "train.log", "failure.txt", "slurm_job.txt"
 UNKNOWN = "-"  # stands for the folder of a run whose clips are not here

@@ -11,7 +11,7 @@ from ruamel.yaml import YAML, YAMLError
 from undistracted.compose import ablated, choices, compose, method_settings
 from undistracted.config import Config, Videos, reads
 from undistracted.envs.tasks import GYMNASIUM_ID
-from undistracted.models import objectives
+from undistracted.models import plugins
 from undistracted.schema import Count, Section, UserError, flatten, parse, to_dict, unknown
 
 
@@ -129,7 +129,7 @@ def _check_names(settings: dict[str, Any]) -> None:
         section: Any = Config
         parts = key.split(".")
         if name := _objective(key):
-            section, parts = objectives.settings_class(name), parts[2:]
+            section, parts = type(plugins.settings("objectives", name, {})), parts[2:]
         for part in parts:
             types = {x.name: x.type for x in fields(section)} if is_dataclass(section) else {part: None}
             if part not in types:
@@ -151,7 +151,7 @@ def _objective(key: str) -> str | None:
     """The objective that a dotted key belongs to, if any."""
     if not key.startswith("objectives."):
         return None
-    objectives.find(name := key.split(".")[1])  # refuses a misspelt one
+    plugins.find("objectives", name := key.split(".")[1])  # refuses a misspelt one
     return name
 
 

@@ -8,9 +8,10 @@ from typing import Any
 from undistracted.compose import choices, compose, method_settings
 from undistracted.config import Config, Videos, reads
 from undistracted.envs import SPLITS
-from undistracted.models import objectives
+from undistracted.files import write_json
+from undistracted.models import plugins
 from undistracted.pipeline.params import Planned, expand, read_params
-from undistracted.records import config_text, write_json
+from undistracted.runs.folder import config_text
 from undistracted.schema import UserError, differences, to_dict
 
 BOOKKEEPING = ("scale", "size", "seed", "log_every", "viewer_steps", "runtime.")  # no departures from a protocol
@@ -28,7 +29,7 @@ def departures(config: Config) -> dict[str, tuple[Any, Any]]:
 def ingredients(method: str) -> list[str]:
     """What a method's objectives declare that they use."""
     names = [name for name, values in method_settings(method).get("objectives", {}).items() if values is not None]
-    return sorted({use for name in names for use in objectives.find(name).uses})
+    return sorted({use for name in names for use in plugins.find("objectives", name).uses})
 
 
 def command(config: Config) -> str:

@@ -5,8 +5,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from undistracted.runs.identity import PACKAGE
 from undistracted.schema import UserError
-from undistracted.training.identity import PACKAGE
 
 TEMPLATE = (  # pyproject.toml puts the same files into the wheel
     *("params.yaml", "dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"),

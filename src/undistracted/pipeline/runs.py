@@ -8,10 +8,11 @@ from pathlib import Path
 
 from undistracted.config import Config, Runtime
 from undistracted.envs import videos_digest
-from undistracted.records import CONFIG, INFO, LOGS, WEIGHTS, Records, write_json
+from undistracted.files import write_json
+from undistracted.runs.folder import CONFIG, INFO, LOGS, WEIGHTS, Records
+from undistracted.runs.identity import changed_files
+from undistracted.runs.provenance import code_hash, code_of
 from undistracted.schema import to_dict
-from undistracted.training.identity import changed_files
-from undistracted.training.provenance import code_hash, code_of
 
 STATE = Path(".state")
 

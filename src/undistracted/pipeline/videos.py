@@ -9,7 +9,7 @@ import numpy as np
 from undistracted.config import Videos
 from undistracted.envs import SPLITS
 from undistracted.envs.videos import clip_paths, prepare
-from undistracted.records import write_json
+from undistracted.files import write_json
 from undistracted.schema import parse
 
 SHOWN = 12  # clips per split

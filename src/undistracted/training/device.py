@@ -58,7 +58,7 @@ def choose(runtime: Runtime) -> torch.device:
 
 def render_beside(config: Config, device: torch.device) -> None:
     """Before the first environment is made: a control task renders on the GPU that its agent is on."""
-    if device.type == "cuda" and find_task(config.task).suite_name:
+    if device.type == "cuda" and find_task(config.task).suite == "control":
         render_on_gpu(device.index or 0)
 
 

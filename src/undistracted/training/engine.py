@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 
-from undistracted.agents.base import Agent, Named, Update
-from undistracted.models.fusion import compiling
+from undistracted.agents.base import Agent, Update
+from undistracted.models import Named
+from undistracted.models.fast.fusion import compiling
 from undistracted.training.device import Hardware
 from undistracted.training.graphs import Graphed
 from undistracted.training.seeds import derive

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from undistracted.agents.base import Named
+from undistracted.models import Named
 
 
 class Graphed:

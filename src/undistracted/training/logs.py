@@ -12,7 +12,7 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from undistracted.records import EVALUATIONS, LOGS, STATS, read_lines
+from undistracted.runs.folder import EVALUATIONS, LOGS, STATS, read_lines
 from undistracted.training.snapshot import damaged
 
 

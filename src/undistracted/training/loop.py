@@ -12,18 +12,32 @@ import filelock
 import gymnasium as gym
 from safetensors.torch import save
 
-from undistracted import records
 from undistracted.config import Config
 from undistracted.console import on_stop, say
 from undistracted.envs import env_of, splits, videos_digest
-from undistracted.records import CONFIG, EVALUATIONS, INFO, LOCK, LOGS, METRICS, SNAPSHOT, STATS, WEIGHTS, Records
+from undistracted.files import write_bytes, write_json
+from undistracted.runs.folder import (
+    CONFIG,
+    EVALUATIONS,
+    FORMAT,
+    INFO,
+    LOCK,
+    LOGS,
+    METRICS,
+    SNAPSHOT,
+    STATS,
+    WEIGHTS,
+    Records,
+    remove_snapshot,
+    write_config,
+)
+from undistracted.runs.identity import changed_files, own_code
+from undistracted.runs.provenance import provenance
 from undistracted.schema import UserError, differences
 from undistracted.training import device, snapshot
-from undistracted.training.identity import changed_files, own_code
 from undistracted.training.logs import Logs
 from undistracted.training.playing import width_for
 from undistracted.training.progress import Progress
-from undistracted.training.provenance import provenance
 from undistracted.training.replay_files import ReplayFiles
 from undistracted.training.seeds import derive
 from undistracted.training.trainer import Trainer
@@ -109,9 +123,9 @@ class _Run:
             self.replay_files.apply_journals(self.saves)
             self.replay_files.read()
         else:
-            records.remove_snapshot(folder)
+            remove_snapshot(folder)
         self._write_info(finished=False)
-        records.write_config(folder / CONFIG, self.config)
+        write_config(folder / CONFIG, self.config)
         self.logs = Logs(folder, log_sizes)
 
     def _check_disk(self) -> None:
@@ -176,16 +190,16 @@ class _Run:
             state |= {"number": self.saves, "wall_seconds": time.monotonic() - self.started}
             snapshot.save(self.folder / SNAPSHOT, state)
             self.replay_files.apply_journals(self.saves)
-        with records.replacing(self.folder / WEIGHTS) as partial:
-            partial.write_bytes(save({key: x.to("cpu", copy=True) for key, x in self.trainer.agent.weights().items()}))
+        weights = {key: x.to("cpu", copy=True) for key, x in self.trainer.agent.weights().items()}
+        write_bytes(self.folder / WEIGHTS, save(weights))
         self._write_info(finished)
         if not keep:
-            records.remove_snapshot(self.folder)
+            remove_snapshot(self.folder)
 
     def _write_info(self, finished: bool) -> None:
         trainer = self.trainer
         info = {
-            "format": records.FORMAT,
+            "format": FORMAT,
             "finished": finished,
             "env_steps": trainer.collector.env_steps,
             "updates": trainer.updates,
@@ -193,7 +207,7 @@ class _Run:
             "actions": trainer.agent.actions._asdict(),
             "hardware": trainer.hardware.describe(),
         }
-        records.write_json(self.folder / INFO, info | self.provenance)
+        write_json(self.folder / INFO, info | self.provenance)
 
 
 def _passed(before: int, now: int, every: int) -> bool:

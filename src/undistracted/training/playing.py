@@ -10,8 +10,9 @@ import gymnasium as gym
 import numpy as np
 import torch
 
-from undistracted.agents.base import Named, Policy
+from undistracted.agents.base import Policy
 from undistracted.envs.tasks import TASKS
+from undistracted.models import Named
 from undistracted.training.collector import Stream
 from undistracted.training.graphs import Graphed
 

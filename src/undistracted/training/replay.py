@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from undistracted.agents.base import Named
+from undistracted.models import Named
 
 Allocate = Callable[[tuple[int, ...], torch.dtype], Tensor]
 

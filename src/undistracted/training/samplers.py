@@ -13,7 +13,7 @@ from undistracted.training.replay import Replay, last_occurrences
 
 
 class Uniform:
-    def __init__(self, replay: Replay, settings: config.Replay, seed: int, windows: Windows):
+    def __init__(self, replay: Replay, settings: config.ReplaySettings, seed: int, windows: Windows):
         self.replay, self.settings, self.windows = replay, settings, windows
         self.length, self.rows = windows.shape
         self.rng = np.random.default_rng(seed)
@@ -78,7 +78,7 @@ class Curious(Uniform):
 
     BLOCK = 1024
 
-    def __init__(self, replay: Replay, settings: config.Replay, seed: int, windows: Windows):
+    def __init__(self, replay: Replay, settings: config.ReplaySettings, seed: int, windows: Windows):
         super().__init__(replay, settings, seed, windows)
         self.sums = np.zeros(-(-replay.capacity // self.BLOCK))
         self.priorities = np.zeros(len(self.sums) * self.BLOCK)

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from undistracted.records import replacing
+from undistracted.files import replacing
 from undistracted.schema import UserError
 
 CHUNK = 1 << 26

@@ -10,8 +10,9 @@ import numpy as np
 import torch
 
 from undistracted import agents
-from undistracted.agents.base import Agent, Named, Update
+from undistracted.agents.base import Agent, Update
 from undistracted.config import Config
+from undistracted.models import Named
 from undistracted.schema import UserError
 from undistracted.training import device
 from undistracted.training.collector import Collector, action_space

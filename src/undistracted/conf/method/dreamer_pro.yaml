@@ -1,4 +1,4 @@
 # A reimplementation on the current DreamerV3; see docs/dreamer.md.
-defaults: [_one_rate, _self_]
+defaults: [_dreamer_v3_family, _self_]
 objectives:
   prototypes: {}

@@ -1,3 +1,3 @@
-defaults: [_one_rate, _self_]
+defaults: [_dreamer_v3_family, _self_]
 objectives:
   reconstruction: {}

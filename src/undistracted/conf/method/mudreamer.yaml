@@ -1,5 +1,5 @@
 # A reimplementation on the current DreamerV3; see docs/dreamer.md.
-defaults: [_one_rate, _self_]
+defaults: [_dreamer_v3_family, _self_]
 network: {posterior_norm: batch}
 losses: {dyn: 0.95, rep: 0.05, repval_grad: false}
 objectives:

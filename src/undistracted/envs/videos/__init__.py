@@ -8,7 +8,8 @@ from typing import Any
 from undistracted.config import Videos
 from undistracted.envs import SPLITS
 from undistracted.envs.videos import dmc_gb, folder, kinetics, samples
-from undistracted.envs.videos.decoding import Clip, cache_folder, is_cached, recipe, write_cached
+from undistracted.envs.videos.decoding import Clip, cache_folder, is_cached, recipe
+from undistracted.files import write_bytes
 from undistracted.schema import UserError, to_dict
 
 
@@ -46,7 +47,7 @@ def prepare(settings: Videos, size: int) -> dict[str, Any]:
 
     digest = _digest([[clip["sha256"] for clip in clips[split]] for split in SPLITS])
     manifest = {"source": settings.source, "image_size": size, "digest": digest} | clips
-    write_cached(path, lambda file: file.write(json.dumps(manifest).encode()))
+    write_bytes(path, json.dumps(manifest).encode(), shared=True)
     print(describe(manifest), flush=True)
     return manifest
 

@@ -1,7 +1,6 @@
 """Video files to uint8 frames, and the cache that holds them."""
 
 import os
-import uuid
 from collections.abc import Callable
 from functools import cache
 from itertools import islice
@@ -11,6 +10,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 import platformdirs
 
+from undistracted.files import replacing
 from undistracted.fingerprint import fingerprint
 from undistracted.schema import UserError
 
@@ -34,18 +34,6 @@ def recipe() -> str:
     """Stands for the code that cuts and decodes clips, so that the cache never serves what other code made."""
     files = (Path(__file__), Path(__file__).with_name("samples.py"))
     return "".join(fingerprint(file.read_bytes())[0][:6] for file in files)
-
-
-def write_cached(path: Path, write: Callable[[IO[bytes]], Any]) -> None:
-    """Atomically, and safely beside other runs that want the same file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            write(file)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def decode(file: IO[bytes], size: int | None) -> np.ndarray:
@@ -75,8 +63,8 @@ def cached_clip(key: str, size: int, frames: Callable[[], np.ndarray]) -> Clip:
     """The manifest's entry for the clip with this hash. `frames` is called only if it is not cached."""
     path = cache_folder() / f"{key}-{size}-{recipe()}.npy"
     if not path.exists():
-        array = frames()
-        write_cached(path, lambda file: np.save(file, array))
+        with replacing(path, shared=True) as file:
+            np.save(file, frames())
     return {"sha256": key, "file": path.name, "frames": len(np.load(path, mmap_mode="r"))}
 
 

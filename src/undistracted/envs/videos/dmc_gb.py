@@ -9,8 +9,9 @@ import numpy as np
 
 from undistracted.config import Videos
 from undistracted.console import say
-from undistracted.envs.videos.decoding import Clip, cache_folder, cached_clip, decode, write_cached
+from undistracted.envs.videos.decoding import Clip, cache_folder, cached_clip, decode
 from undistracted.envs.videos.download import open_url, retried
+from undistracted.files import write_bytes
 
 URL = (
     "https://raw.githubusercontent.com/nicklashansen/dmcontrol-generalization-benchmark/"
@@ -37,7 +38,7 @@ def _frames(url: str, sha256: str, size: int) -> np.ndarray:
     """The file is kept, so that another size needs no network."""
     if not (path := cache_folder() / f"{sha256}.mp4").exists():
         data = retried(partial(_checked, sha256), url)
-        write_cached(path, lambda file: file.write(data))
+        write_bytes(path, data, shared=True)
     return decode(io.BytesIO(path.read_bytes()), size)
 
 

@@ -14,8 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from undistracted.config import Videos
-from undistracted.envs.videos.decoding import Clip, Undecodable, cached_clip, decode, is_cached, write_cached
+from undistracted.envs.videos.decoding import Clip, Undecodable, cached_clip, decode, is_cached
 from undistracted.envs.videos.download import open_url, read, retried
+from undistracted.files import write_bytes
 from undistracted.schema import UserError
 
 SPLITS = {"train": "train", "test": "val"}  # Kinetics' own test split has no labels
@@ -42,7 +43,7 @@ def gather(settings: Videos, size: int, split: str, taken: list[Clip], notes: Pa
             unused = labels.keys() - {clip["name"] for clip in taken + clips}
             head = partial(_head, {x: labels[x] for x in unused}, clips, settings.clips, size)
             found = json.dumps(retried(head, f"{base}/{name}/{part}")).encode()
-            write_cached(note, lambda file: file.write(found))  # noqa: B023
+            write_bytes(note, found, shared=True)
         good, bad = json.loads(note.read_bytes())
         clips += [clip | {"part": part} for clip in good]
         skipped += [{"split": split} | clip for clip in bad]

@@ -4,22 +4,18 @@ Such a module defines a `Section` called `Settings`, and one subclass of `Object
 `Auxiliary` (for SAC).
 """
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import import_module, reload
-from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from undistracted.config import OWN_OBJECTIVES, Config
-from undistracted.models.gaussian_vision import Gaussian
-from undistracted.models.world_model import Filtered, Named, WorldModel
-from undistracted.schema import UserError, parse, unknown
-
-_sources: dict[str, tuple[Path, bytes]] = {}  # as they were imported
+from undistracted.config import Config
+from undistracted.models import Named
+from undistracted.models.dreamer.world_model import Filtered, WorldModel
+from undistracted.models.sac.vision import Gaussian
+from undistracted.schema import UserError
 
 
 class Objective(nn.Module):
@@ -74,6 +70,11 @@ class Auxiliary(nn.Module):
         """Named scalars, which the agent multiplies by the settings of the same names; and diagnostics."""
         raise NotImplementedError
 
+    def weight(self, term: str) -> float:
+        if term in ("critic", "actor") or not hasattr(self.settings, term):
+            raise UserError(f"{type(self).__name__} returns a term named {term!r}, which is taken or has no setting")
+        return getattr(self.settings, term)
+
     def decays(self) -> dict[nn.Module, float]:
         """The weight decay of those parts that have one."""
         return {}
@@ -90,48 +91,11 @@ class Auxiliary(nn.Module):
         return {}
 
 
-def own_file(name: str) -> Path | None:
-    """That of an objective of the project's, or of a helper beside it."""
-    # Only a command or a notebook names the project's folder. So a run that is merely loaded never brings code.
-    folder = os.environ.get(OWN_OBJECTIVES)
-    return path if folder and (path := Path(folder, f"{name}.py")).is_file() else None
-
-
-def _module(name: str) -> Any:
-    __path__[1:] = filter(None, [os.environ.get(OWN_OBJECTIVES)])
-    files = {path.stem: path for folder in reversed(__path__) for path in Path(folder).glob("[!_.]*.py")}
-    if name not in files:
-        raise UserError(unknown("objective", name, sorted(files)) + ", or a file in the project's objectives folder")
-    if own_file(name) not in (None, files[name]):
-        raise UserError(f"{own_file(name)} has the name of a built-in objective, and would be ignored; rename it")
-    module, source = import_module(f"{__name__}.{name}"), (files[name], files[name].read_bytes())
-    if _sources.setdefault(name, source) != source:  # edited, or another project's, while a notebook was open
-        for key in [key for key in vars(module) if not key.startswith("__")]:  # or a renamed class would stay
-            delattr(module, key)
-        _sources[name], module = source, reload(module)
-    return module
+INTERFACES = (Objective, Auxiliary)
 
 
 def merged(terms: Named, own: Named, objective: nn.Module) -> Named:
     """An objective's terms beside the others, none of which it may replace."""
-    if taken := terms.keys() & own.keys():
+    if taken := {*terms, "viewer"} & own.keys():
         raise UserError(f"{type(objective).__name__} returns a term named {min(taken)!r}, which is taken; rename it")
     return terms | own
-
-
-def settings_class(name: str) -> Any:
-    return _module(name).Settings
-
-
-def settings(name: str, values: dict[str, Any]) -> Any:
-    return parse(settings_class(name), values, f"objectives.{name}")
-
-
-def find(name: str) -> Any:
-    """The class that the module defines."""
-    module = _module(name)
-    own = (x for x in vars(module).values() if isinstance(x, type) and x.__module__ == module.__name__)
-    found = [x for x in own if issubclass(x, Objective | Auxiliary)]
-    if len(found) != 1 or not hasattr(module, "Settings"):
-        raise UserError(f"{module.__file__} should define `Settings`, and one subclass of Objective or Auxiliary")
-    return found[0]

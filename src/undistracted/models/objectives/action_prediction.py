@@ -2,9 +2,10 @@
 
 import torch
 
+from undistracted.models import Named
 from undistracted.models.distributions import ActionHead
+from undistracted.models.dreamer.world_model import Filtered, WorldModel
 from undistracted.models.objectives import Objective
-from undistracted.models.world_model import Filtered, Named, WorldModel
 from undistracted.schema import Section, Weight
 
 

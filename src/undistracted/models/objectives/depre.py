@@ -9,9 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from undistracted.config import Config
-from undistracted.models.fusion import fused
-from undistracted.models.gaussian_vision import Gaussian, StackDecoder, initialise
-from undistracted.models.objectives import Auxiliary, Encoded, Named
+from undistracted.models import Named
+from undistracted.models.fast.fusion import fused
+from undistracted.models.objectives import Auxiliary, Encoded
+from undistracted.models.sac.vision import Gaussian, StackDecoder, initialise
 from undistracted.schema import Count, Section, UserError, Weight
 
 Route = Literal["both", "encoder", "transition"]
@@ -22,10 +23,8 @@ class Settings(Section):
     club: Weight = 0.01  # alpha_2
     rec: Weight = 0.01  # beta_1
     nce: Weight = 0.01  # beta_2
-    ltc_posterior: Weight = 0.0  # not in the paper: LTC's KL from the encoder itself, which it draws to the prediction
     ltc_trains: Route = "both"
     club_trains: Route = "both"
-    negatives: Literal["batch", "window"] = "batch"  # of NCE: other rows, or a row's other steps, which share its clip
     units: Count = 256  # width of the transition, its history, and c
     decoder_decay: Weight = 1e-7
 
@@ -60,7 +59,7 @@ def rec_loss(decoded: Tensor, stack: Tensor, dither: Tensor) -> Tensor:
     return F.mse_loss(decoded, (dither + (stack >> 3)).div_(32).sub_(0.5))
 
 
-class Transition(nn.Module):
+class HistoryTransition(nn.Module):
     """q(z_{k+1} | z_k, a_k, h_k) of Eq. 4, with the GRU history of Eq. 5."""
 
     def __init__(self, latent: int, actions: int, units: int):
@@ -88,7 +87,7 @@ class DePre(Auxiliary):
         if config.replay.batch_length < 2 or not config.sac.stochastic:
             raise UserError("objectives.depre needs a replay.batch_length of at least 2, and sac.stochastic")
         latent, units, self.window = config.sac.latent, settings.units, config.replay.batch_length
-        self.transition = Transition(latent, actions, units)
+        self.transition = HistoryTransition(latent, actions, units)
         self.decoder = StackDecoder(config.sac, config.env.image_size)
         self.merge = nn.Sequential(nn.Linear(latent + actions, units), nn.ELU(), nn.Linear(units, latent))  # c
         self.bilinear = nn.Parameter(torch.eye(latent) / math.sqrt(latent))  # W
@@ -111,18 +110,13 @@ class DePre(Auxiliary):
         latent, following = seen.posterior.sample(generator), target.sample(generator)
         routes = dict.fromkeys((settings.ltc_trains, settings.club_trains))
         prediction = {route: self.predict(latent, seen.action, route) for route in routes}
-        among = 0 if settings.negatives == "window" else 1  # the axis of steps, or of rows
         merged = self.merge(torch.cat([following, seen.action], -1))
-        scores = merged.movedim(among, 1) @ (latent @ self.bilinear).movedim(among, 1).mT
+        scores = merged @ (latent @ self.bilinear).mT
         terms = {
             "ltc": ltc_loss(target, prediction[settings.ltc_trains]),
             "club": club_loss(target, prediction[settings.club_trains]),
             "nce": nce_loss(scores),
         }
-        if settings.ltc_posterior:
-            last, fixed = seen.encoder(seen.stacks[-1:]), (x.detach() for x in prediction[settings.ltc_trains])
-            onward = (torch.cat([x[1:], y]) for x, y in zip(seen.posterior, last))
-            terms["ltc_posterior"] = ltc_loss(Gaussian(*onward), Gaussian(*fixed))
         if settings.rec:  # on the last step only, to pay for one pass of the decoder
             dither = torch.rand(seen.stacks[-2].shape, generator=generator, device=latent.device)
             terms["rec"] = rec_loss(self.decoder(latent[-1]), seen.stacks[-2], dither)

@@ -5,9 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from undistracted.config import Config
-from undistracted.models.gaussian_vision import Gaussian, StackDecoder, initialise
-from undistracted.models.objectives import Auxiliary, Encoded, Named
+from undistracted.models import Named
+from undistracted.models.objectives import Auxiliary, Encoded
 from undistracted.models.objectives.depre import ltc_loss, nce_loss, rec_loss
+from undistracted.models.sac.vision import Gaussian, StackDecoder, initialise
 from undistracted.schema import Count, Section, UserError, Weight
 
 
@@ -20,7 +21,7 @@ class Settings(Section):
     decoder_decay: Weight = 1e-7
 
 
-class Transition(nn.Module):
+class ReleasedTransition(nn.Module):
     """As the paper's, but one hidden layer serves three times, and the mean cannot go below -1."""
 
     def __init__(self, latent: int, actions: int, units: int):
@@ -47,7 +48,7 @@ class Released(Auxiliary):
         if config.replay.batch_length != 2 or not config.sac.stochastic:
             raise UserError("objectives.depre_released needs a replay.batch_length of 2, and sac.stochastic")
         latent = config.sac.latent
-        self.transition = Transition(latent, actions, settings.units)
+        self.transition = ReleasedTransition(latent, actions, settings.units)
         self.decoder = StackDecoder(config.sac, config.env.image_size)
         self.merge = nn.Linear(latent + actions, latent).requires_grad_(False)  # c
         self.bilinear = nn.Parameter(torch.rand(latent, latent))  # W

@@ -6,11 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from undistracted.models import Named
 from undistracted.models.augmentation import random_shift
+from undistracted.models.dreamer.rssm import State
+from undistracted.models.dreamer.world_model import Filtered, WorldModel
 from undistracted.models.layers import Linear, Slow
 from undistracted.models.objectives import Objective
-from undistracted.models.rssm import State
-from undistracted.models.world_model import Filtered, Named, WorldModel
 from undistracted.schema import Count, Fraction, Natural, Positive, Section, Weight
 
 

@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor
 
-from undistracted.models.fusion import fused
+from undistracted.models import Named
+from undistracted.models.dreamer.vision import AnyDecoder, make_decoder
+from undistracted.models.dreamer.world_model import Filtered, WorldModel
+from undistracted.models.fast.fusion import fused
 from undistracted.models.objectives import Objective
-from undistracted.models.vision import AnyDecoder, make_decoder
-from undistracted.models.world_model import Filtered, Named, WorldModel
 from undistracted.schema import Section, Weight
 
 

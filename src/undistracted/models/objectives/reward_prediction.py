@@ -4,8 +4,9 @@ import torch
 import torch.nn.functional as F
 
 from undistracted.config import Config
-from undistracted.models.objectives import Auxiliary, Encoded, Named
-from undistracted.models.soft_actor_critic import normalised_mlp
+from undistracted.models import Named
+from undistracted.models.objectives import Auxiliary, Encoded
+from undistracted.models.sac.actor_critic import normalised_mlp
 from undistracted.schema import Section, Weight
 
 

@@ -5,9 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from undistracted.config import Config
+from undistracted.models import Named
 from undistracted.models.layers import Slow
-from undistracted.models.objectives import Auxiliary, Encoded, Named
-from undistracted.models.soft_actor_critic import normalised_mlp
+from undistracted.models.objectives import Auxiliary, Encoded
+from undistracted.models.sac.actor_critic import normalised_mlp
 from undistracted.schema import Count, Section, Weight
 
 

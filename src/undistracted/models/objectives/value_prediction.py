@@ -3,11 +3,12 @@
 import torch
 import torch.nn.functional as F
 
+from undistracted.models import Named
 from undistracted.models.distributions import TwoHotHead
+from undistracted.models.dreamer.world_model import Filtered, WorldModel
 from undistracted.models.layers import Slow
 from undistracted.models.objectives import Objective
 from undistracted.models.returns import replay_returns
-from undistracted.models.world_model import Filtered, Named, WorldModel
 from undistracted.schema import Fraction, Section, Weight
 
 

@@ -3,18 +3,18 @@
 import torch
 from torch import Tensor, nn
 
-from undistracted.config import Pathwise
-from undistracted.models.fusion import fused
+from undistracted.config import PathwiseSettings
+from undistracted.models import Named
+from undistracted.models.fast.fusion import fused
 from undistracted.models.layers import Slow
 from undistracted.models.pathwise.actors import ACTORS, Squashed, Truncated
 from undistracted.models.pathwise.layers import Head, frozen
 from undistracted.models.pathwise.rssm import Transition
-from undistracted.models.pathwise.world import Named
 from undistracted.models.returns import lambda_returns
 
 
 class Actor(nn.Module):
-    def __init__(self, settings: Pathwise, width: int, actions: int):
+    def __init__(self, settings: PathwiseSettings, width: int, actions: int):
         super().__init__()
         self.head, self.family = Head(width, settings.units, settings.actor_layers, 2 * actions), ACTORS[settings.actor]
 
@@ -22,8 +22,8 @@ class Actor(nn.Module):
         return self.family(*self.head(state.detach()).chunk(2, -1))
 
 
-class Behavior(nn.Module):
-    def __init__(self, settings: Pathwise, width: int, actions: int):
+class PathwiseBehavior(nn.Module):
+    def __init__(self, settings: PathwiseSettings, width: int, actions: int):
         super().__init__()
         self.settings, self.actions = settings, actions
         self.actor = Actor(settings, width, actions)

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from undistracted.config import KL, World
+from undistracted.config import KL, WorldSettings
 from undistracted.models.distributions import draw
 
 
@@ -66,7 +66,7 @@ class Categoricals:
 Latent = Gaussians | Categoricals
 
 
-def latent_of(settings: World) -> Latent:
+def latent_of(settings: WorldSettings) -> Latent:
     if settings.latent == "categorical":
         return Categoricals(settings.stoch * settings.classes, settings.classes)
     return Gaussians(settings.stoch, settings.latent == "bounded_gaussian", settings.min_std)

@@ -6,14 +6,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from undistracted.config import World
+from undistracted.config import WorldSettings
+from undistracted.models.fast.scan import Tensors, scan
 from undistracted.models.layers import Linear, Tape
 from undistracted.models.pathwise.latents import latent_of
 from undistracted.models.pathwise.layers import CELLS, Cell, Head
-from undistracted.models.scan import Tensors, scan
 
 
-class Filtered(NamedTuple):
+class FilteredStates(NamedTuple):
     states: Tensor  # (T, B, width)
     extras: list[Tensor]  # whatever `observe_step` gave beside them
 
@@ -39,20 +39,20 @@ class Filter(nn.Module):
         """The layers to which `observe_step` passes its tape."""
         raise NotImplementedError
 
-    def observe(self, action: Tensor, embed: Tensor, generator: torch.Generator) -> Filtered:
+    def observe(self, action: Tensor, embed: Tensor, generator: torch.Generator) -> FilteredStates:
         """From an all-zero state. Once the embeddings run out, the prior continues under the actions."""
         noise, seen = self.noise(action.shape[:2], generator), len(embed)
         start = noise.new_zeros(action.shape[1], self.width)
         states, *extras = scan(self.observe_step, self.taped(), (start,), (action[:seen], embed, noise[:seen]))
         for step in range(seen, len(action)):
             states = torch.cat([states, self(states[-1], action[step], noise[step])[None]])
-        return Filtered(states, extras)
+        return FilteredStates(states, extras)
 
 
 class Transition(Filter):
     """The recurrence and the prior."""
 
-    def __init__(self, settings: World, actions: int):
+    def __init__(self, settings: WorldSettings, actions: int):
         super().__init__()
         self.latent, self.deter = latent_of(settings), settings.deter
         self.width = settings.deter + self.latent.width
@@ -86,10 +86,10 @@ class Transition(Filter):
         return linear_layers(self.embed, self.cell)
 
 
-class RSSM(Transition):
+class PathwiseRSSM(Transition):
     """Its extras are the posterior's stats, and the logits of any sampled gates."""
 
-    def __init__(self, settings: World, actions: int, embed: int):
+    def __init__(self, settings: WorldSettings, actions: int, embed: int):
         super().__init__(settings, actions)
         self.posterior = Head(settings.deter + embed, settings.hidden, 1, self.latent.outputs)
 

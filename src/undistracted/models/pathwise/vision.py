@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from undistracted.config import World
-from undistracted.models.fusion import fused
+from undistracted.config import WorldSettings
+from undistracted.models.fast.fusion import fused
 from undistracted.models.layers import Affine, Linear, convolve, convolve_transposed, fold_patches, unfold_patches
 
 GAIN = 2**0.5  # He's, which keeps the size of a signal through the activations
@@ -19,7 +19,7 @@ def centred(image: Tensor) -> Tensor:
     return image / 255 - 0.5
 
 
-class Halve(Affine):
+class StridedConv(Affine):
     """A 4x4 convolution of stride 2, and the activation."""
 
     def __init__(self, inputs: int, outputs: int, activation: str):
@@ -35,7 +35,7 @@ class Halve(Affine):
         return self.activation(convolve(patches, fold_patches(self.weight), self.bias))
 
 
-class Double(Affine):
+class StridedDeconv(Affine):
     """A transposed convolution of stride 2."""
 
     def __init__(self, inputs: int, outputs: int, kernel: int, taps: int, gain: float = GAIN):
@@ -94,18 +94,18 @@ def _sides(image_size: int) -> list[int]:
     return sides[1:]
 
 
-def embed_width(settings: World, image_size: int) -> int:
+def embed_width(settings: WorldSettings, image_size: int) -> int:
     sides = _sides(image_size)
     return settings.depth * 2 ** (len(sides) - 1) * sides[-1] ** 2
 
 
-class Encoder(nn.Module):
+class ConvEncoder(nn.Module):
     """Pixels (..., H, W, 3) to embeddings e, through an `early` and a `late` half."""
 
-    def __init__(self, settings: World, image_size: int):
+    def __init__(self, settings: WorldSettings, image_size: int):
         super().__init__()
         widths = [3] + [settings.depth * 2**i for i in range(len(_sides(image_size)))]
-        layers = [Halve(a, b, settings.activation) for a, b in zip(widths, widths[1:])]
+        layers = [StridedConv(a, b, settings.activation) for a, b in zip(widths, widths[1:])]
         self.early = nn.Sequential(
             MeanImage(image_size) if settings.standardise else nn.Identity(), *layers[: len(layers) // 2]
         )
@@ -116,20 +116,22 @@ class Encoder(nn.Module):
         return self.late(self.early(pixels.flatten(0, -4))).unflatten(0, pixels.shape[:-3])
 
 
-class Decoder(nn.Module):
+class ConvDecoder(nn.Module):
     """Vectors to images (..., H, W, channels). Its kernels are 5, 5, 6, 6 for 64 pixels, and 7, 6, 6, 6 for 84."""
 
-    def __init__(self, settings: World, image_size: int, inputs: int, channels: int = 3, activate_first: bool = False):
+    def __init__(
+        self, settings: WorldSettings, image_size: int, inputs: int, channels: int = 3, activate_first: bool = False
+    ):
         super().__init__()
         self.activation, self.activate_first = ACTIVATIONS[settings.activation], activate_first
-        side, layers = image_size, list[Double]()
+        side, layers = image_size, list[StridedDeconv]()
         for i in range(len(_sides(image_size)) - 1):  # from the image inwards
             kernel = 6 - side % 2
-            layers.append(Double(settings.depth * 2**i, channels, kernel, kernel**2 // 4, GAIN if i else 0.1))
+            layers.append(StridedDeconv(settings.depth * 2**i, channels, kernel, kernel**2 // 4, GAIN if i else 0.1))
             side, channels = (side - kernel) // 2 + 1, settings.depth * 2**i
         width = embed_width(settings, image_size)
         self.linear = Linear(inputs, width)
-        self.layers = nn.ModuleList([Double(width, channels, side, taps=1), *reversed(layers)])
+        self.layers = nn.ModuleList([StridedDeconv(width, channels, side, taps=1), *reversed(layers)])
         self.background = MeanImage(image_size) if settings.standardise else None
 
     def forward(self, vector: Tensor) -> Tensor:

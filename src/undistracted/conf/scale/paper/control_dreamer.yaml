@@ -1,9 +1,7 @@
-# DreamerV3's published settings for these tasks, under the DePre paper's protocol and with Dreamer-CDP's rates.
+# DreamerV3's published settings for these tasks, under the DePre paper's protocol.
 size: 12m
 env_steps: 1_000_000
 env: {count: 8, image_size: 64}
 evaluation: {every: 10_000, episodes: 10}
 network: {deter: 2048, hidden: 256, units: 256, classes: 16, depth: 16}
 replay: {train_ratio: 512}
-optimizer:
-  rates: {encoder: 6e-6, dynamics: 4e-4, heads: 4e-5, actor: 4e-5}

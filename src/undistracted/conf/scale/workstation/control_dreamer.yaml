@@ -10,7 +10,10 @@ losses: {rew: 300, repval: 10, dyn: 5, rep: 0.3}
 behavior: {horizon: 10, start_steps: 8, discount: 0.96, entropy: 3e-3}
 optimizer:
   warmup_updates: 100
-  rates: {encoder: 2e-3, dynamics: 1e-3, heads: 1e-3, actor: 3e-4}
+  rates: {heads: 1e-3, actor: 3e-4}
 runtime: {snapshot_minutes: 5}
 by_task:
   cartpole_swingup: {env: {action_repeat: 8}}
+by_method:
+  dreamer_cdp: {optimizer: {rates: {encoder: 2e-3, dynamics: 1e-3}}}  # and its ablations
+  mudreamer: {losses: {dyn: 0.95, rep: 0.05}}  # its own

@@ -1,5 +1,4 @@
 # Learns Cartpole Swingup on two cores. Everything here departs from the paper, alike for every method.
-defaults: [/scale/paper/control_sac@_here_, _self_]
 size: small
 env_steps: 400_000
 log_every: 10_000
@@ -17,10 +16,12 @@ sac:
 runtime: {snapshot_minutes: 5}
 by_task:
   cartpole_swingup: {env: {action_repeat: 8}}
-by_method:  # their published sizes would override those above
+by_method:
   dbc:
     sac: {units: 256, shift: 2, discount: 0.99, auxiliary_rate: 1e-4}
     replay: {batch_size: 64}
   spr:
-    sac: {channels: 32, units: 256, shift: 2, discount: 0.99, auxiliary_rows: 16}
+    sac: {channels: 32, units: 256, shift: 2, discount: 0.99, auxiliary_rows: 16,
+      auxiliary_rate: '${.rate}'}
     replay: {batch_size: 64}
+    by_task: {cheetah_run: {sac: {rate: 2e-4}}}

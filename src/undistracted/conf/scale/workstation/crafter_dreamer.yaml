@@ -9,12 +9,11 @@ losses: {rew: 30, dyn: 5}
 behavior: {horizon: 6, start_steps: 6, discount: 0.95, entropy: 3e-3}
 optimizer:
   warmup_updates: 100
-  rates: {encoder: 5e-5, dynamics: 1e-3, heads: 1e-3, actor: 3e-4}
+  rates: {heads: 1e-3, actor: 3e-4}
 runtime: {snapshot_minutes: 10}
 by_method:
-  dreamer_cdp: &predictor {objectives: {cdp: {units: 512}}}
-  cdp_no_reward_gradient: *predictor
-  cdp_no_kl: *predictor
-  cdp_curious: *predictor
+  dreamer_cdp:  # and its ablations
+    optimizer: {rates: {encoder: 5e-5, dynamics: 1e-3}}
+    objectives: {cdp: {units: 512}}
   mudreamer: {losses: {dyn: 4.75}}  # five times its own
   dreamer_pro: {objectives: {prototypes: {count: 512}}}  # as in its paper, one for each step of a batch

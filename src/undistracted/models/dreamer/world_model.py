@@ -7,13 +7,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from undistracted.config import Config
+from undistracted.models import Named
 from undistracted.models.distributions import ActionSpace, TwoHotHead, entropy, kl
-from undistracted.models.fusion import fused
+from undistracted.models.dreamer.rssm import RSSM, State
+from undistracted.models.dreamer.vision import make_encoder
+from undistracted.models.fast.fusion import fused
 from undistracted.models.layers import MLP
-from undistracted.models.rssm import RSSM, State
-from undistracted.models.vision import make_encoder
-
-Named = dict[str, Tensor]
 
 
 class Filtered(NamedTuple):

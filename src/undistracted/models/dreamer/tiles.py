@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from undistracted.config import Network
-from undistracted.models.fusion import fused
+from undistracted.models.fast.fusion import fused
 from undistracted.models.layers import MLP, Dense, RMSNorm
 
 GRID = 9  # tiles a side, the inventory's two rows included

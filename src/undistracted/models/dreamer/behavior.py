@@ -6,12 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from undistracted.config import Config
+from undistracted.models import Named
 from undistracted.models.distributions import ActionHead, ActionSpace, TwoHotHead
-from undistracted.models.fusion import fused
+from undistracted.models.dreamer.rssm import State
+from undistracted.models.dreamer.world_model import Filtered, WorldModel
+from undistracted.models.fast.fusion import fused
 from undistracted.models.layers import Slow
 from undistracted.models.returns import ReturnScale, lambda_returns, replay_returns
-from undistracted.models.rssm import State
-from undistracted.models.world_model import Filtered, Named, WorldModel
 
 
 class Rollout(NamedTuple):
@@ -35,7 +36,7 @@ class Behavior(nn.Module):
 
     def losses(self, world: WorldModel, seen: Filtered, generator: torch.Generator) -> tuple[Named, Named]:
         """The policy, value and replay value terms, unscaled, and diagnostics."""
-        starts = slice(-self.settings.start_steps, None)
+        starts = slice(-(self.settings.start_steps or len(seen.embed)), None)
         rollout = self.imagine(world, State(*(x[starts].flatten(0, 1) for x in seen.state)), generator)
         logits, value, returns = self._evaluate(rollout)
         terms, metrics = self._imagination_losses(rollout, logits, value, returns, self.return_scale(returns))

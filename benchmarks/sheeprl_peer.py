@@ -1,11 +1,16 @@
-"""sheeprl's updates at our config's sizes and batch, for `undistracted bench` to time beside ours.
+"""sheeprl's updates at our config's sizes and batch, timed beside ours.
+
+    python benchmarks/sheeprl_peer.py method=dreamer_v3 size=12m
 
 They run uncompiled, which is sheeprl's default, on one batch, and without sampling or logging.
 """
 
+import json
+import sys
 from collections.abc import Callable
 from importlib import import_module
 from itertools import count
+from statistics import median
 from typing import Any
 
 import gymnasium as gym
@@ -17,11 +22,15 @@ from sheeprl.algos.dreamer_v3_5 import dreamer_v3_5
 from sheeprl.algos.sac_ae import sac_ae
 from sheeprl.utils.utils import dotdict
 
-from undistracted.agents.base import Named
 from undistracted.agents.sac import stack_frames
+from undistracted.benchmark import timed
+from undistracted.benchmark.measure import bench, update_cycle
+from undistracted.compose import compose, parse_overrides
 from undistracted.config import Config
+from undistracted.models import Named
 from undistracted.models.distributions import ActionSpace
 from undistracted.training.device import Hardware
+from undistracted.training.trainer import Trainer
 
 Update = Callable[[], None]
 
@@ -141,3 +150,27 @@ def update_function(config: Config, actions: ActionSpace, hardware: Hardware, wi
     if config.learner == "sac" and (config.sac.strides, config.sac.channels) == ((2, 1, 1, 1), 32):
         return _sac_ae(*arguments)
     return None
+
+
+def beside_peer(trainer: Trainer, seconds: float) -> dict[str, float]:
+    """Ours and sheeprl's take turns, so that a machine whose speed drifts treats them alike."""
+    window, phases = trainer.replay.read(trainer.sampler.sample()), trainer.agent.phases
+    if not (update := update_function(trainer.config, trainer.agent.actions, trainer.hardware, window)):
+        return {}
+
+    def theirs() -> None:
+        for _ in range(phases):
+            update()
+
+    theirs()
+    turns: list[tuple[float, float]] = []
+    while len(turns) < 5 or sum(map(sum, turns)) < seconds:
+        turns.append((timed(lambda: update_cycle(trainer)), timed(theirs)))
+    return {
+        "sheeprl_update_seconds": median(peer for _, peer in turns) / phases,
+        "times_as_fast_as_sheeprl": median(peer / ours for ours, peer in turns),
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(bench(compose({"scale": "paper"} | parse_overrides(sys.argv[1:])), beside=beside_peer), indent=2))

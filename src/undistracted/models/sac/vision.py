@@ -6,8 +6,8 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor, nn
 
-from undistracted.config import SAC
-from undistracted.models.fusion import fused
+from undistracted.config import SACSettings
+from undistracted.models.fast.fusion import fused
 from undistracted.models.layers import convolve_transposed
 
 
@@ -54,7 +54,7 @@ def initialise(network: nn.Module) -> None:
             nn.init.zeros_(layer.bias)
 
 
-class Wide(nn.Module):
+class MixedPrecision(nn.Module):
     """A network with enough arithmetic to be worth computing in low precision. Its weights stay float32."""
 
     dtype = torch.float32
@@ -69,10 +69,10 @@ def _scaled(pixels: Tensor, dtype: torch.dtype) -> Tensor:
     return pixels.to(dtype, copy=True).div_(255)
 
 
-class Trunk(Wide):
+class Trunk(MixedPrecision):
     """Stacks (..., H, W, 3 * frames) of pixels from 0 to 255, to flat features."""
 
-    def __init__(self, settings: SAC, image_size: int):
+    def __init__(self, settings: SACSettings, image_size: int):
         super().__init__()
         layers: list[nn.Module] = []
         for i, stride in enumerate(settings.strides):
@@ -87,10 +87,10 @@ class Trunk(Wide):
         return x.permute(0, 2, 3, 1).reshape(*stack.shape[:-3], -1)
 
 
-class LatentHead(Wide):
+class LatentHead(MixedPrecision):
     """Features to z, or to a distribution over z whose deviation lies between 1/e and e."""
 
-    def __init__(self, settings: SAC, features: int):
+    def __init__(self, settings: SACSettings, features: int):
         super().__init__()
         self.stochastic = settings.stochastic
         outputs = settings.latent * (1 + self.stochastic)
@@ -109,7 +109,7 @@ class LatentHead(Wide):
 class StackEncoder(nn.Module):
     """p(z | o)."""
 
-    def __init__(self, settings: SAC, image_size: int):
+    def __init__(self, settings: SACSettings, image_size: int):
         super().__init__()
         self.trunk = Trunk(settings, image_size)
         self.head = LatentHead(settings, self.trunk.width)
@@ -125,10 +125,10 @@ class TransposedConv(nn.ConvTranspose2d):
         return convolve_transposed(x, self.weight, cast(Tensor, self.bias), self.stride[0], self.output_padding[0])
 
 
-class StackDecoder(Wide):
+class StackDecoder(MixedPrecision):
     """r(o | z): the trunk's mirror image. Pixels come out near [-0.5, 0.5]."""
 
-    def __init__(self, settings: SAC, image_size: int):
+    def __init__(self, settings: SACSettings, image_size: int):
         super().__init__()
         sides, channels = settings.sides(image_size), settings.channels
         self.grid = (sides[-1], sides[-1], channels)

@@ -8,20 +8,28 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from undistracted import config
-from undistracted.models.fusion import fused
+from undistracted.models import Named
+from undistracted.models.fast.fusion import fused
+from undistracted.models.fast.scan import Tensors, scan
 from undistracted.models.layers import Linear, Tape
 from undistracted.models.pathwise.latents import kl_loss, latent_of
 from undistracted.models.pathwise.layers import Head, NormalisedGRU
-from undistracted.models.pathwise.rssm import RSSM
-from undistracted.models.pathwise.vision import Decoder, Encoder
-from undistracted.models.pathwise.world import Batch, Named, World, squared_error
-from undistracted.models.scan import Tensors, scan
+from undistracted.models.pathwise.rssm import PathwiseRSSM
+from undistracted.models.pathwise.vision import ConvDecoder, ConvEncoder
+from undistracted.models.pathwise.worlds import Batch, World, squared_error
+from undistracted.schema import Count, Natural, Section, UserError, Weight
+
+
+class Settings(Section):
+    inverse: Weight = 1.0
+    static_frames: Count = 10  # a window's first frames, which give its background
+    blind_steps: Natural = 9  # its last steps, at which the noncontrollable branch sees nothing
 
 
 class Noncontrollable(nn.Module):
     """Predicts each step from the frames before it, and from no action. Its z is not fed back."""
 
-    def __init__(self, settings: config.World, embed: int):
+    def __init__(self, settings: config.WorldSettings, embed: int):
         super().__init__()
         self.latent, self.deter = latent_of(settings), settings.deter
         self.embed, self.cell = Linear(embed, settings.hidden), NormalisedGRU(settings.hidden, settings.deter)
@@ -41,21 +49,26 @@ class Noncontrollable(nn.Module):
 class IsoDream(World):
     """Frame 0 of a window only seeds it, so states and pictures are one step shorter than the window."""
 
-    encoder: Encoder
+    encoder: ConvEncoder
 
     def __init__(self, config: config.Config, actions: int):
         super().__init__(config, actions)
         settings, size = config.world, config.env.image_size
-        self.encoder = Encoder(settings, size)  # its early half serves all three branches
-        self.free_encoder, self.static_encoder = (Encoder(settings, size).late for _ in range(2))
+        self.encoder = ConvEncoder(settings, size)  # its early half serves all three branches
+        self.free_encoder, self.static_encoder = (ConvEncoder(settings, size).late for _ in range(2))
         embed = self.encoder.width
-        self.filter, self.free = RSSM(settings, actions, embed), Noncontrollable(settings, embed)
-        self.decoder, self.free_decoder = (Decoder(settings, size, self.filter.width, channels=4) for _ in range(2))
-        self.static_decoder = Decoder(settings, size, settings.iso_dream.static_frames * embed)
+        self.filter, self.free = PathwiseRSSM(settings, actions, embed), Noncontrollable(settings, embed)
+        self.decoder, self.free_decoder = (ConvDecoder(settings, size, self.filter.width, channels=4) for _ in range(2))
+        self.static_decoder = ConvDecoder(settings, size, self.own.static_frames * embed)
         self.reward, self.inverse = self.reward_head(self.filter.width), Head(embed, settings.units, 2, actions)
 
+    @staticmethod
+    def check(config: config.Config, own: Settings) -> None:
+        if config.replay.batch_length < (shortest := max(own.static_frames, own.blind_steps + 2)):
+            raise UserError(f"replay.batch_length must be at least {shortest} for the settings of this world")
+
     def observe(self, batch: Batch, generator: torch.Generator) -> Named:
-        settings, steps, rows = self.settings.iso_dream, len(batch.action) - 1, batch.action.shape[1]
+        settings, steps, rows = self.own, len(batch.action) - 1, batch.action.shape[1]
         early = self.encoder.early(batch.pixels.flatten(0, 1))
         embed = self.encoder.late(early).unflatten(0, (-1, rows))
         free = self.free_encoder(early[: max(1, steps - settings.blind_steps) * rows]).unflatten(0, (-1, rows))
@@ -77,7 +90,7 @@ class IsoDream(World):
         terms = {
             "image": squared_error(pictures["reconstruction"], batch.pixels[1:]),
             "reward": settings.reward * squared_error(self.reward(states), batch.reward[1:]),
-            "inverse": settings.iso_dream.inverse * squared_error(self.inverse(change), batch.action[1:]),
+            "inverse": self.own.inverse * squared_error(self.inverse(change), batch.action[1:]),
             "kl": kl_loss(latent, seen["posterior"], prior, settings.kl),
         }
         kl = latent.kl(seen["posterior"].detach(), prior.detach()).mean()

@@ -3,40 +3,27 @@
 import gzip
 import json
 import math
-import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from undistracted.config import Config
-from undistracted.schema import UserError, parse, to_dict
+from undistracted.config import Config, Videos, only_read
+from undistracted.files import write_bytes
+from undistracted.schema import UserError, check_yaml_size, parse, to_dict
 
 FORMAT = 1
 CONFIG, INFO, STATS, METRICS = "config.yaml", "run.json", "stats.jsonl", "metrics.jsonl"
 EVALUATIONS, WEIGHTS, SNAPSHOT = "evaluations.jsonl", "weights.safetensors", "snapshot/state.zip"
 LOCK = ".lock"  # held while a process trains
 LOGS = (STATS, METRICS, EVALUATIONS)
-# Settings of objectives that a stored config may lack, and the values that such a run trained with.
-IMPLIED: dict[str, dict[str, Any]] = {"cdp": {"units": 0}, "depre": {"negatives": "batch", "ltc_posterior": 0.0}}
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A temporary path that becomes `path` only if the block finishes."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        yield partial
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+# Settings that a stored config may lack or still have, with the values at which they changed nothing.
+ADDED = {"cdp": {"units": 0}}
+RETIRED = {"depre": {"negatives": "batch", "ltc_posterior": 0.0}}
+WORLDS_OF_FORMAT_1 = ("tia", "denoised_mdp", "iso_dream", "tpc")  # every config had a section for each
 
 
 def remove_snapshot(folder: Path) -> None:
@@ -44,13 +31,12 @@ def remove_snapshot(folder: Path) -> None:
     shutil.rmtree((folder / SNAPSHOT).parent, ignore_errors=True)
 
 
-def write_json(path: Path, values: Any) -> None:
-    with replacing(path) as partial:
-        partial.write_text(json.dumps(values, indent=2) + "\n")
-
-
 def config_text(config: Config) -> str:
-    return "".join(_yaml_entry(key, json.dumps(value)) for key, value in to_dict(config).items())
+    """The settings that this run reads."""
+    values = only_read(config.learner, to_dict(config))
+    if config.background == "standard" and config.videos == Videos():
+        del values["videos"]
+    return "".join(_yaml_entry(key, json.dumps(value)) for key, value in values.items())
 
 
 @cache
@@ -60,18 +46,28 @@ def _yaml_entry(key: str, value: str) -> str:
 
 
 def write_config(path: Path, config: Config) -> None:
-    with replacing(path) as partial:
-        partial.write_text(config_text(config))
+    write_bytes(path, config_text(config).encode())
 
 
 def read_config(path: Path) -> Config:
     try:
-        config = parse(Config, yaml.load(path.read_bytes(), yaml.CSafeLoader))
+        check_yaml_size(yaml.parse(text := path.read_bytes(), yaml.CSafeLoader))
+        values = yaml.load(text, yaml.CSafeLoader)
+        if isinstance(values, dict) and isinstance(world := values.get("world"), dict):
+            values["world"] = {k: x for k, x in world.items() if k not in WORLDS_OF_FORMAT_1 or k == world.get("model")}
+        config = parse(Config, only_read(str(values.get("learner")), values) if isinstance(values, dict) else values)
     except (yaml.YAMLError, UserError) as error:
         raise UserError(f"{path}: {error}") from None
-    for name, values in config.objectives.items():
-        values |= IMPLIED.get(name, {}) | values
+    for name, own in config.objectives.items():
+        neutral = RETIRED.get(name, {}).items()
+        config.objectives[name] = {k: x for k, x in (ADDED.get(name, {}) | own).items() if (k, x) not in neutral}
     return config
+
+
+def without_retired(config: Config) -> Config:
+    """Retired settings shaped only training, so such a run plays without them."""
+    own = {name: {k: x[k] for k in x if k not in RETIRED.get(name, ())} for name, x in config.objectives.items()}
+    return replace(config, objectives=own)
 
 
 def read_lines(path: Path) -> list[dict[str, Any]]:

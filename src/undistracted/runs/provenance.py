@@ -10,7 +10,7 @@ from typing import Any
 
 from undistracted.config import Config
 from undistracted.envs.tasks import find_task
-from undistracted.training.identity import PACKAGE, own_code, package_code
+from undistracted.runs.identity import PACKAGE, own_code, package_code
 
 LIBRARIES = {"undistracted", "torch", "numpy", "crafter", "opensimplex", "gymnasium", "dm_control", "mujoco", "av"}
 

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from undistracted.models.fusion import fused
+from undistracted.models.fast.fusion import fused
 from undistracted.models.layers import Linear
 
 Tensors = tuple[Tensor, ...]

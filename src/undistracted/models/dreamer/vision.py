@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from undistracted.config import Network
-from undistracted.models.fusion import fused
+from undistracted.models.dreamer.tiles import TileDecoder, TileEncoder
+from undistracted.models.fast.fusion import fused
 from undistracted.models.layers import MLP, Conv, Linear, PatchConv, RMSNorm, UpConv
-from undistracted.models.tiles import TileDecoder, TileEncoder
 
 CHANNELS = (2, 3, 4, 4)  # of the four stages, in units of the network's depth
 LIGHT = ((2, 8, 4), (4, 4, 2), (4, 4, 2))  # channels, kernel and stride; nothing runs above 16x16

@@ -6,17 +6,26 @@ import torch
 from torch import Tensor, nn
 
 from undistracted import config
-from undistracted.models.fusion import fused
+from undistracted.models import Named
+from undistracted.models.fast.fusion import fused
+from undistracted.models.fast.scan import Tensors
 from undistracted.models.layers import Tape
 from undistracted.models.pathwise.latents import Gaussians
 from undistracted.models.pathwise.layers import Head
 from undistracted.models.pathwise.rssm import Transition
-from undistracted.models.pathwise.vision import Encoder
-from undistracted.models.pathwise.world import Batch, Named, World, squared_error
-from undistracted.models.scan import Tensors
+from undistracted.models.pathwise.vision import ConvEncoder
+from undistracted.models.pathwise.worlds import Batch, World, squared_error
+from undistracted.schema import Natural, Positive, Section, UserError, Weight
 
 
-class Smoothed(Transition):
+class Settings(Section):
+    consistency: Weight = 0.1
+    centring: Weight = 0.01
+    noise: Positive = 0.2  # deviation of the noise on contrasted codes
+    context_steps: Natural = 5  # a window's first steps, whose priors are not scored
+
+
+class PosteriorFreeTransition(Transition):
     """It has no posterior: z is the frame's own code, blurred by the prior's deviation."""
 
     latent: Gaussians
@@ -43,24 +52,31 @@ def information(scores: Tensor) -> Tensor:
 
 
 class TPC(World):
-    filter: Smoothed
+    filter: PosteriorFreeTransition
 
     def __init__(self, config: config.Config, actions: int):
         super().__init__(config, actions)
-        settings, encoder = config.world, Encoder(config.world, config.env.image_size)
+        settings, encoder = config.world, ConvEncoder(config.world, config.env.image_size)
         self.encoder = nn.Sequential(encoder, Head(encoder.width, settings.hidden, 1, settings.stoch))
-        self.filter = Smoothed(settings, actions)
+        self.filter = PosteriorFreeTransition(settings, actions)
         self.reward = self.reward_head(self.filter.width)
         self.ramp_updates = config.pathwise.first_updates
 
+    @staticmethod
+    def check(config: config.Config, own: Settings) -> None:
+        if config.replay.batch_length <= own.context_steps:
+            raise UserError("replay.batch_length must exceed world.tpc.context_steps")
+        if config.world.latent == "categorical":
+            raise UserError("TPC needs a Gaussian latent")
+
     def observe(self, batch: Batch, generator: torch.Generator) -> Named:
         code = self.encoder(batch.pixels)
-        noisy = code + self.settings.tpc.noise * torch.randn(code.shape, generator=generator, device=code.device)
+        noisy = code + self.own.noise * torch.randn(code.shape, generator=generator, device=code.device)
         return {"states": self.filter.observe(batch.action, code, generator).states, "code": code, "noisy": noisy}
 
     @fused
     def losses(self, batch: Batch, seen: Named) -> tuple[Named, Named]:
-        settings, code, noisy = self.settings.tpc, seen["code"], seen["noisy"]
+        settings, code, noisy = self.own, seen["code"], seen["noisy"]
         late = slice(settings.context_steps, None)
         mean, std = self.filter.latent.moments(self.filter.priors(seen["states"][late]))
         likelihood = -(((code[late] - mean) / std).square() / 2 + std.log() + math.log(2 * math.pi) / 2).sum(-1).mean()

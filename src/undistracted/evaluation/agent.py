@@ -14,15 +14,17 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from undistracted import agents
-from undistracted.agents.base import Agent, Named, Policy
+from undistracted.agents.base import Agent, Policy
 from undistracted.config import Config, Env, Runtime, Videos
 from undistracted.console import say
 from undistracted.envs import env_of, splits, videos_digest
 from undistracted.envs.tasks import find_task
 from undistracted.envs.videos import manifest_path
+from undistracted.evaluation.probes import probe
+from undistracted.files import write_json
+from undistracted.models import Named
 from undistracted.models.distributions import ActionSpace
-from undistracted.probes import probe
-from undistracted.records import WEIGHTS, Records, write_json
+from undistracted.runs.folder import WEIGHTS, Records, without_retired
 from undistracted.schema import UserError
 from undistracted.training import device
 from undistracted.training.playing import Episode, Player, play, width_for
@@ -50,7 +52,7 @@ class Run(Records):
         return self._load_agent()
 
     def _load_agent(self) -> Agent:
-        agent = agents.build(self.config, ActionSpace(**self.info["actions"]))
+        agent = agents.build(without_retired(self.config), ActionSpace(**self.info["actions"]))
         try:
             agent.load_state_dict(load_file(self.folder / WEIGHTS))
         except (FileNotFoundError, SafetensorError) as error:
@@ -111,7 +113,7 @@ class Run(Records):
 
     def probe(self, segments: int = 48) -> dict[str, float]:
         """What the policy's latent holds of the body and of the video; see probes.py. Empty for other tasks."""
-        if not (self.agent.learns and find_task(self.config.task).suite_name):
+        if not (self.agent.learns and find_task(self.config.task).suite == "control"):
             return {}
         with closing(self.make_env()) as env:
             return probe(self.agent.policy(greedy=True), env, segments)

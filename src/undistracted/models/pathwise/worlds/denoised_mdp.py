@@ -6,19 +6,26 @@ import torch
 from torch import Tensor, nn
 
 from undistracted import config
+from undistracted.models import Named
+from undistracted.models.fast.scan import Tensors
 from undistracted.models.layers import Linear, Tape
 from undistracted.models.pathwise.latents import kl_loss
 from undistracted.models.pathwise.layers import Head
 from undistracted.models.pathwise.rssm import Filter, Transition, linear_layers
-from undistracted.models.pathwise.vision import Decoder, Encoder
-from undistracted.models.pathwise.world import Batch, Named, World, squared_error
-from undistracted.models.scan import Tensors
+from undistracted.models.pathwise.vision import ConvDecoder, ConvEncoder
+from undistracted.models.pathwise.worlds import Batch, World, squared_error
+from undistracted.schema import Section, Weight
+
+
+class Settings(Section):
+    alpha: Weight = 1.0  # of both KL terms, per 64x64 pixels
+    beta: Weight = 0.125  # of the noise's KL, relative to the signal's
 
 
 class Factored(Filter):
     """States [x, y] with separate priors and one posterior. Its extras are the posterior's stats for each."""
 
-    def __init__(self, settings: config.World, actions: int, embed: int):
+    def __init__(self, settings: config.WorldSettings, actions: int, embed: int):
         super().__init__()
         self.x, self.y = Transition(settings, actions), Transition(settings, actions=0)
         self.posterior = Head(2 * settings.deter + embed, 2 * settings.hidden, 1, 2 * self.x.latent.outputs)
@@ -49,12 +56,12 @@ class DenoisedMDP(World):
     def __init__(self, config: config.Config, actions: int):
         super().__init__(config, actions)
         settings, size = config.world, config.env.image_size
-        encoder = Encoder(settings, size)
+        encoder = ConvEncoder(settings, size)
         self.encoder = nn.Sequential(encoder, Linear(encoder.width, encoder.width))
         self.filter = Factored(settings, actions, encoder.width)
-        self.decoder = Decoder(settings, size, self.filter.width, activate_first=True)
+        self.decoder = ConvDecoder(settings, size, self.filter.width, activate_first=True)
         self.reward, self.noise_reward = (self.reward_head(self.dynamics.width) for _ in range(2))
-        self.alpha = settings.denoised_mdp.alpha * (size / 64) ** 2  # it grows with the image's loss
+        self.alpha = self.own.alpha * (size / 64) ** 2  # it grows with the image's loss
 
     @property
     def dynamics(self) -> Transition:
@@ -73,7 +80,7 @@ class DenoisedMDP(World):
             "image": squared_error(self.decoder(torch.cat([x, y], -1)), batch.pixels),
             "reward": settings.reward * squared_error(self.reward(x) + self.noise_reward(y), batch.reward),
             "kl": self.alpha * kl_loss(latent, seen["posterior"], x_prior, settings.kl),
-            "noise_kl": self.alpha * settings.denoised_mdp.beta * settings.kl.weight * y_kl,
+            "noise_kl": self.alpha * self.own.beta * settings.kl.weight * y_kl,
         }
         return terms, {"kl": latent.kl(seen["posterior"].detach(), x_prior.detach()).mean(), "noise_kl": y_kl.detach()}
 

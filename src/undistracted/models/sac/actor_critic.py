@@ -5,8 +5,8 @@ import math
 import torch
 from torch import Tensor, nn
 
-from undistracted.config import SAC
-from undistracted.models.gaussian_vision import LatentHead, initialise
+from undistracted.config import SACSettings
+from undistracted.models.sac.vision import LatentHead, initialise
 
 LOG_STD = (-10, 2)
 
@@ -24,7 +24,7 @@ def normalised_mlp(inputs: int, units: int, outputs: int) -> nn.Module:
 class SquashedActor(nn.Module):
     """A tanh-Gaussian policy, with a head of its own on the encoder's trunk."""
 
-    def __init__(self, settings: SAC, features: int, actions: int):
+    def __init__(self, settings: SACSettings, features: int, actions: int):
         super().__init__()
         self.actions, self.head = actions, LatentHead(settings, features)
         self.layers = mlp(settings.latent, settings.units, 2 * actions)
@@ -40,7 +40,7 @@ class SquashedActor(nn.Module):
 
 
 class TwinCritic(nn.Module):
-    def __init__(self, settings: SAC, actions: int):
+    def __init__(self, settings: SACSettings, actions: int):
         super().__init__()
         self.twins = nn.ModuleList(mlp(settings.latent + actions, settings.units, 1) for _ in range(2))
         initialise(self)

@@ -6,25 +6,35 @@ import torch
 from torch import Tensor, nn
 
 from undistracted.config import Config
+from undistracted.models import Named
 from undistracted.models.layers import Linear
 from undistracted.models.pathwise.latents import kl_loss
 from undistracted.models.pathwise.layers import frozen
-from undistracted.models.pathwise.rssm import RSSM
-from undistracted.models.pathwise.vision import Decoder, Encoder
-from undistracted.models.pathwise.world import Batch, Named, World, squared_error
+from undistracted.models.pathwise.rssm import PathwiseRSSM
+from undistracted.models.pathwise.vision import ConvDecoder, ConvEncoder
+from undistracted.models.pathwise.worlds import Batch, World, squared_error
+from undistracted.schema import Natural, Section, Weight
+
+
+class Settings(Section):
+    adversarial: Weight = 20_000.0  # lambda_R
+    solo: Weight = 1.5  # lambda_O
+    probe_steps: Natural = 20
 
 
 class TIA(World):
     def __init__(self, config: Config, actions: int):
         super().__init__(config, actions)
         settings, size = config.world, config.env.image_size
-        self.encoder, self.distractor_encoder = Encoder(settings, size), Encoder(settings, size)
-        self.filter, self.distractor = (RSSM(settings, actions, self.distractor_encoder.width) for _ in range(2))
+        self.encoder, self.distractor_encoder = ConvEncoder(settings, size), ConvEncoder(settings, size)
+        self.filter, self.distractor = (
+            PathwiseRSSM(settings, actions, self.distractor_encoder.width) for _ in range(2)
+        )
         width = self.filter.width
         self.reward, self.probe = self.reward_head(width), self.reward_head(width)
-        self.task_decoder, self.distractor_decoder = (Decoder(settings, size, width, channels=6) for _ in range(2))
+        self.task_decoder, self.distractor_decoder = (ConvDecoder(settings, size, width, channels=6) for _ in range(2))
         self.mask = Linear(6, 1)  # a 1x1 convolution
-        self.solo_decoder = Decoder(settings, size, width)
+        self.solo_decoder = ConvDecoder(settings, size, width)
 
     def groups(self) -> dict[str, list[nn.Module]]:
         """Under one clip, the adversarial term would throttle the task branch."""
@@ -42,7 +52,7 @@ class TIA(World):
         return seen | {"distractor": other.states, "distractor_posterior": other.extras[0]}
 
     def adversary_losses(self, batch: Batch, seen: Named) -> Iterator[Tensor]:
-        for _ in range(self.settings.tia.probe_steps):
+        for _ in range(self.own.probe_steps):
             yield squared_error(self.probe(seen["distractor"].detach()), batch.reward)
 
     def losses(self, batch: Batch, seen: Named) -> tuple[Named, Named]:
@@ -53,9 +63,9 @@ class TIA(World):
             "image": squared_error(pictures["reconstruction"], batch.pixels),
             "reward": settings.reward * squared_error(self.reward(seen["states"]), batch.reward),
             "kl": kl_loss(latent, seen["posterior"], task_prior, settings.kl),
-            "distractor_image": settings.tia.solo * squared_error(pictures["distractor_alone"], batch.pixels),
+            "distractor_image": self.own.solo * squared_error(pictures["distractor_alone"], batch.pixels),
             "distractor_kl": kl_loss(latent, seen["distractor_posterior"], distractor_prior, settings.kl),
-            "adversarial": -settings.tia.adversarial * probe_error,
+            "adversarial": -self.own.adversarial * probe_error,
         }
         return terms, {
             "kl": latent.kl(seen["posterior"].detach(), task_prior.detach()).mean(),

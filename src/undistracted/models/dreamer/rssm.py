@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from undistracted.config import Network
 from undistracted.models.distributions import draw, one_hot
+from undistracted.models.fast.scan import Tensors, scan
 from undistracted.models.layers import MLP, BatchNorm, Dense, Linear, RMSNorm, Tape
-from undistracted.models.scan import Tensors, scan
 
 
 class State(NamedTuple):

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from undistracted.models.fusion import compiles, compiling, fused
+from undistracted.models.fast.fusion import compiles, compiling, fused
 
 
 def max_pool(x: Tensor, bias: Tensor) -> Tensor:

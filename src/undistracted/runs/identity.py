@@ -9,46 +9,34 @@ from pathlib import Path
 from undistracted.config import Config
 from undistracted.envs.tasks import find_task
 from undistracted.fingerprint import fingerprint, with_parents
-from undistracted.models import objectives
+from undistracted.models import plugins
 
 PACKAGE = Path(__file__).parents[1]
-# Imports lead to these for every run, and only the runs that choose them execute them.
-CHOSEN = (
-    *(f"agents/{learner}.py" for learner in ("dreamer", "pathwise", "sac")),
-    *(f"models/pathwise/{world}.py" for world in ("tia", "denoised_mdp", "iso_dream", "tpc")),
-    *(f"envs/{suite}.py" for suite in ("crafter", "control", "gymnasium_task")),
-)
-# A run's settings, its task's record and its clips are compared by value. The rest only reports.
+# A run's settings, its task's record and its clips are compared by value. The rest only finds, checks or reports.
 APART = (
-    *(
-        "__init__.py",
-        "config.py",
-        "schema.py",
-        "console.py",
-        "fingerprint.py",
-        "envs/tasks.py",
-        "envs/videos/__init__.py",
-    ),
-    *(f"training/{name}.py" for name in ("identity", "provenance", "progress", "toolchain", "limits")),
+    *("__init__.py", "config.py", "schema.py", "console.py", "files.py", "fingerprint.py", "models/plugins.py"),
+    *("envs/tasks.py", "envs/videos/__init__.py", "runs/"),
+    *(f"training/{name}.py" for name in ("progress", "toolchain", "limits")),
 )
 
 
 def package_code(config: Config) -> dict[str, str]:
-    """By path within the package. Each file is read once, as it is imported once."""
-    suite = "crafter" if config.task == "crafter" else "control" if find_task(config.task).suite_name else None
-    chosen = [f"agents/{config.learner}.py", f"envs/{suite or 'gymnasium_task'}.py"]
-    chosen += [f"models/pathwise/{config.world.model}.py", *(f"models/objectives/{x}.py" for x in config.objectives)]
+    """By path within the package: the loop, the modules that the settings choose, and all that those import."""
+    chosen = [f"agents/{config.learner}.py", f"envs/{find_task(config.task).suite}.py"]
+    chosen += [f"models/objectives/{name}.py" for name in config.objectives]
+    chosen += [f"models/pathwise/worlds/{config.world.model}.py"] * (config.learner == "pathwise")
     chosen += [] if config.background == "standard" else [f"envs/videos/{config.videos.source}.py"]
-    return _package_code(*chosen)
+    return imported_by("training/loop.py", *chosen)
 
 
 @cache
-def _package_code(*chosen: str) -> dict[str, str]:
-    found, waiting = dict[str, str](), ["training/loop.py", *chosen]
+def imported_by(*files: str) -> dict[str, str]:
+    """Each file is read once, as it is imported once."""
+    found, waiting = dict[str, str](), list(files)
     while waiting:
         if (name := waiting.pop()) not in found and (read := _package_file(name)):
             found[name], imports = read
-            waiting += [x for x in imports if x not in (*CHOSEN, *APART)]
+            waiting += [x for x in imports if not x.startswith(APART)]
     return dict(sorted(found.items()))
 
 
@@ -63,7 +51,7 @@ def _package_file(name: str) -> tuple[str, list[str]] | None:
 
 def own_code(config: Config) -> dict[str, str]:
     """The user's objectives and environment, and all of the user's files that they import, by module."""
-    found, waiting = dict[str, str](), [f"{objectives.__name__}.{name}" for name in config.objectives]
+    found, waiting = dict[str, str](), [f"{plugins.PACKAGES['objectives']}.{name}" for name in config.objectives]
     waiting += with_parents(config.task_module)
     while waiting:
         if (module := waiting.pop()) not in found and (path := _own_file(module)):
@@ -76,8 +64,9 @@ def own_code(config: Config) -> dict[str, str]:
 
 def _own_file(module: str) -> Path | None:
     """Where a module is, unless it is ours, Python's or an installed library's. Nothing is imported."""
-    if _parent(module) == objectives.__name__:
-        return objectives.own_file(module.rpartition(".")[2])
+    for kind in plugins.OPEN:
+        if _parent(module) == plugins.PACKAGES[kind] and (folder := plugins.own_folder(kind)):
+            return path if (path := folder / f"{module.rpartition('.')[2]}.py").is_file() else None
     folders, origin = sys.path, None
     for part in module.split(".") if module.partition(".")[0] != PACKAGE.name else ():
         if not (spec := PathFinder.find_spec(part, folders)):

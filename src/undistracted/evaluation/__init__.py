@@ -1,0 +1,1 @@
+"""What is done with a trained agent: playing, probes, pictures and videos."""

@@ -1,0 +1,1 @@
+"""DreamerV3's networks, which Dreamer-CDP and its other descendants share."""

@@ -1,0 +1,3 @@
+"""Encoders of the project's own."""
+
+INTERFACES = ()

@@ -1,0 +1,1 @@
+"""The networks of the SAC learner, which DePre, DBC and SPR share."""
