@@ -3,7 +3,7 @@ FITS := -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])
 PYTHON ?= $(shell for name in python3 python3.12 python3.11; do $$name $(FITS) && echo $$name && break; done)
 BIN := .venv/bin
 
-.PHONY: repro test test-all lint lab doctor wheels
+.PHONY: repro test test-all lint lab docs doctor wheels
 
 repro: .venv/.installed  ## rebuild the study that params.yaml selects
 	$(BIN)/dvc repro
@@ -20,7 +20,10 @@ lint: .venv/.installed
 	$(BIN)/mypy
 
 lab: .venv/.installed
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab notebooks/0_start.ipynb
+
+docs: .venv/.installed  ## the manual's tables and pictures, and the tours' outputs, from the recorded runs
+	$(BIN)/python docs/generate.py
 
 doctor: .venv/.installed
 	$(BIN)/undistracted doctor

@@ -1,126 +1,58 @@
-# plan -> videos -> train (one per run) -> evaluate -> figures. Edit params.yaml, not this file.
+# Edit params.yaml, not this file. Outputs persist, so that DVC never deletes a run.
 vars:
-  - tool: env PATH=".venv/bin:$PATH" undistracted  # also works when .venv is not activated
+  # Also without .venv activated, and with the source of the copy in which `dvc exp run --queue` works.
+  - tool: env PATH=".venv/bin:$PATH" PYTHONPATH="$PWD/src:$PYTHONPATH" undistracted
   - code: src/undistracted
 
 stages:
   plan:
     cmd: ${tool} plan
-    deps:
-      - params.yaml
-      - objectives
-      - ${code}/conf
-      - ${code}/config.py
-      - ${code}/compose.py
-      - ${code}/envs/tasks.py
-      - ${code}/models/objectives
-      - ${code}/pipeline
+    params:
+      - params.yaml:
+    deps: [objectives, encoders, "${code}"]
     outs:
-      - results/${study.name}/plan
-      - results/${study.name}/clips: {cache: false}
+      - results/${study}/plan: &in_place {cache: false, persist: true}
+      - results/${study}/watched: *in_place
+      - results/${study}/clips: *in_place
 
   videos:
-    cmd: >-
-      ${tool} notebook notebooks/videos.ipynb 'results/${study.name}/notebooks/videos.ipynb'
-      'folder=results/${study.name}'
+    cmd: ${tool} notebook notebooks/stages/videos.ipynb results/${study}/notebooks/videos.ipynb folder=results/${study}
     deps:
-      - results/${study.name}/plan/videos.json
-      - results/${study.name}/clips/train
-      - results/${study.name}/clips/test
-      - notebooks/videos.ipynb
+      - results/${study}/plan/videos.json
+      - results/${study}/clips/train
+      - results/${study}/clips/test
       - ${code}/envs/videos
-      - ${code}/pipeline/videos.py
     outs:
-      - results/${study.name}/videos
+      - results/${study}/videos: *in_place
 
-  train_crafter: &train
-    matrix: &crafter
-      task: ${study.crafter.tasks}
-      variant: ${study.crafter.variants}
-      seed: ${study.crafter.seeds}
-    cmd: >-
-      ${tool} notebook notebooks/train.ipynb 'results/${study.name}/notebooks/train-${key}.ipynb'
-      'config=results/${study.name}/plan/${key}.yaml' 'out=results/${study.name}/runs/${key}'
-    deps:
-      - results/${study.name}/plan/${key}.yaml
-      - notebooks/train.ipynb
-      - objectives
-      - ${code}/agents
-      - ${code}/envs
-      - ${code}/models
-      - ${code}/training
-      - ${code}/config.py
-      - ${code}/records.py
-      - ${code}/schema.py
+  train:
+    cmd: ${tool} stage train
+    deps: ["results/${study}/plan", "results/${study}/videos"]
     outs:
-      - results/${study.name}/runs/${key}
+      - results/store/runs: {persist: true}
+      - results/${study}/trained.json: *in_place
 
-  train_control: &train_with_videos
-    <<: *train
-    matrix: &control
-      task: ${study.control.tasks}
-      variant: ${study.control.variants}
-      seed: ${study.control.seeds}
-    deps:
-      - results/${study.name}/videos
-      - results/${study.name}/plan/${key}.yaml
-      - notebooks/train.ipynb
-      - objectives
-      - ${code}/agents
-      - ${code}/envs
-      - ${code}/models
-      - ${code}/training
-      - ${code}/config.py
-      - ${code}/records.py
-      - ${code}/schema.py
-
-  train_ablation:
-    <<: *train_with_videos
-    matrix: &ablation
-      task: ${study.ablation.tasks}
-      variant: ${study.ablation.variants}
-      seed: ${study.ablation.seeds}
-
-  evaluate_crafter: &evaluate
-    matrix: *crafter
-    cmd: >-
-      ${tool} notebook notebooks/evaluate.ipynb 'results/${study.name}/notebooks/evaluate-${key}.ipynb'
-      'run=results/${study.name}/runs/${key}' 'out=results/${study.name}/evaluation/${key}'
-      'plan=results/${study.name}/plan/${key}.json'
-    deps:
-      - results/${study.name}/plan/${key}.json
-      - results/${study.name}/runs/${key}
-      - notebooks/evaluate.ipynb
-      - ${code}/evaluation.py
-      - ${code}/probes.py
+  evaluate:
+    cmd: ${tool} stage evaluate
+    deps: ["results/${study}/plan", "results/${study}/trained.json", "${code}/evaluation"]
     outs:
-      - results/${study.name}/evaluation/${key}
-
-  evaluate_control:
-    <<: *evaluate
-    matrix: *control
-
-  evaluate_ablation:
-    <<: *evaluate
-    matrix: *ablation
+      - results/store/evaluations: {persist: true}
+      - results/${study}/evaluated.json: *in_place
 
   figures:
-    cmd: >-
-      ${tool} notebook notebooks/figures.ipynb 'results/${study.name}/notebooks/figures.ipynb'
-      'folder=results/${study.name}'
+    cmd: ${tool} notebook notebooks/figures.ipynb results/${study}/notebooks/figures.ipynb folder=results/${study}
     deps:
-      - results/${study.name}/plan
-      - results/${study.name}/videos
-      - results/${study.name}/runs
-      - results/${study.name}/evaluation
+      - results/${study}/plan
+      - results/${study}/watched
+      - results/${study}/trained.json
+      - results/${study}/evaluated.json
       - notebooks/figures.ipynb
       - ${code}/analysis
     outs:
-      - results/${study.name}/figures
-      - results/${study.name}/tables
-      - results/${study.name}/index.html
+      - results/${study}/figures: *in_place
+      - results/${study}/tables: *in_place
+      - results/${study}/index.html: *in_place
     metrics:
-      - results/${study.name}/metrics.json
+      - results/${study}/metrics.json: *in_place
     plots:
-      - results/${study.name}/curves.csv:
-          template: .dvc/plots/curves.json
+      - results/${study}/curves.csv: {cache: false, persist: true, template: .dvc/plots/curves.json}

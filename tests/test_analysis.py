@@ -1,102 +1,42 @@
-"""Scores, statistics and tables against values worked out by hand."""
+"""Tidy tables, figures and tables, from made-up records."""
 
-import itertools
-import json
+import io
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
 
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from fabricated import episode, invent, plan, record
+from ruamel.yaml import YAML
 
-from undistracted.analysis import depre, dreamer_cdp, explorer, published, verdicts
-from undistracted.analysis.claims import CLAIMS, Arm, Claim, Exceeds
-from undistracted.analysis.crafter_scores import ACHIEVEMENTS
-from undistracted.analysis.statistics import estimate, interval, welch
-from undistracted.analysis.study import Study
-from undistracted.analysis.style import SPARE_COLOURS, colour
-from undistracted.analysis.tables import table
-from undistracted.cli import main
-from undistracted.compose import choices
-from undistracted.files import write_json
-from undistracted.pipeline.params import expand, read_params
-from undistracted.pipeline.plan import write_plan
-from undistracted.runs.folder import read_config, write_config
+from undistracted import load_study
+from undistracted.analysis import aggregates, depre, dreamer_cdp, explorer, own_runs, provenance, published, report
+from undistracted.analysis.claims import CLAIMS
+from undistracted.analysis.tables import Number, Table, csv, mark_best
+from undistracted.analysis.verdicts import judged
+
+ROOT = Path(__file__).parents[1]
 
 
-def episode(unlocked, length=100, reward=1.0):
-    return {"length": length, "reward": reward} | {
-        f"achievement_{name}": 3 * (i < unlocked) for i, name in enumerate(ACHIEVEMENTS)
-    }
+def study_of(root, name="a", variants=None, more=None, listed=(), **grid):
+    own = {"scale": "workstation", "grids": {"all": {"seeds": [0, 1, 2], "variants": listed} | grid}}
+    return plan(root, {"study": name, "variants": variants, "studies": {name: own | (more or {})}})
 
 
-def lines(rows):
-    return "".join(json.dumps(row) + "\n" for row in rows)
-
-
-@pytest.fixture
-def score(tmp_path, capsys):
-    def run(*texts, options=()):
-        paths = [tmp_path / f"{i}.jsonl" for i in range(len(texts))]
-        for path, text in zip(paths, texts):
-            path.write_bytes(text.encode())
-        main(["score", *map(str, paths), "--json", *options])
-        return json.loads(capsys.readouterr().out)
-
-    return run
-
-
-def test_the_achievements_are_crafters():
-    import crafter
-
-    assert sorted(ACHIEVEMENTS) == sorted(crafter.constants.achievements)
-
-
-def test_seeds_are_scored_apart_and_the_episode_across_the_budget_is_left_out(score):
-    first, second = lines([episode(22), episode(11), episode(0)]), lines([episode(0), episode(0)])
-    expected = (101 * 51) ** 0.5 - 1  # eleven achievements at 100% and eleven at 50%
-    result = score(first, second, options=["--budget", "299"])
-    assert result["scores"] == pytest.approx([expected, 0])
-    assert (result["score_mean"], result["score_std"]) == pytest.approx((expected / 2, expected / 2))
-
-
-def test_logs_as_others_write_them(score):
-    clean = lines([episode(3), episode(5)])
-    untidy = "\ufeff" + lines([episode(3) | {"note": "x"}]).replace("\n", "\r\n\r\n") + lines([episode(5)])
-    assert score(untidy + '{"length": 1') == score(clean) == score(clean.rstrip())
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("", "no episode"),
-        (lines([{"length": 1, "reward": 0}]), "not a Crafter log"),
-        (lines([episode(1), {"length": 1, "reward": 0}]), "episode 2: 'achievement_"),
-        ("length,reward\n", "line 1: expected one JSON object"),
-    ],
-)
-def test_a_wrong_log_is_named(score, text, message):
-    with pytest.raises(SystemExit, match=message):
-        score(text)
-
-
-def test_welch_and_the_interval():
-    test = welch([1, 2, 3], [4, 5, 6])  # t = -3.674 with 4 degrees of freedom
-    assert (test.difference, test.p, test.high) == pytest.approx((-3, 0.02131, -3 + 2.776 * (2 / 3) ** 0.5), rel=1e-3)
-    assert welch([1], [2, 3]) is None
-    half = interval(pd.DataFrame([[1, 2, 3], [1, np.nan, np.nan]]))
-    assert half[0] == pytest.approx(4.303 / 3**0.5, rel=1e-3)
-    assert np.isnan(half[1])
-
-
-def test_cells_stay_text():
-    made = table("T", "n", [{"a": "=1+1", "b": "<b>x_y|z", "c": "-1.5"}])
-    assert made.csv().splitlines()[1] == "'=1+1,<b>x_y|z,-1.5,n"
-    assert "<b>x" not in made.html()
+def test_cells_stay_text_and_numbers_stay_numbers():
+    rows = [{"a": "=1+1", "b": "<b>x_y|z", "c": Number(-1.5, 1, 0.25)}, {"a": "\\input", "c": Number(1200.0)}]
+    mark_best(rows, ["c"])
+    made = Table("Table 7. T", "", "n", rows)
+    assert csv(made.data).splitlines() == ["a,b,c,c std", "'=1+1,<b>x_y|z,-1.5,0.25", "\\input,,1200,"]
+    assert "<b>x" not in made.html() and "<b>1,200</b>" in made.html()
     assert r"\<b>x_y\|z" in made.markdown()
-    assert r"x\_y" in made.latex()
+    latex = made.latex("mine")
+    assert all(x in latex for x in (r"x\_y", r"\textbf{1,200}", r"\label{tab:mine}", r"\caption{T.", r"\textbackslash"))
 
 
 def test_flagged_cells_repeat_another():
@@ -108,115 +48,162 @@ def test_flagged_cells_repeat_another():
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    """The workstation plan, with made-up records for a few of its runs."""
     root = tmp_path_factory.mktemp("study")
-    params = (Path(__file__).parents[1] / "params.yaml").read_text().replace("study: *quick", "study: *workstation")
-    (root / "params.yaml").write_text(params)
-    write_plan(root / "params.yaml", root)
-    folder = root / "workstation"
+    params = YAML().load(ROOT / "params.yaml") | {"study": "workstation"}
+    params["studies"]["workstation"]["grids"]["more"] = {
+        "tasks": ["hopper_hop-natural", "hopper_hop-random"],
+        "variants": ["depre"],
+        "seeds": [0],
+    }
+    folder, configs = plan(root, params)
 
-    def record(name, episodes=(), returns=None, **changed):
-        run, evaluation = folder / "runs" / name, folder / "evaluation" / name
-        run.mkdir(parents=True)
-        evaluation.mkdir(parents=True)
-        write_config(run / "config.yaml", replace(read_config(folder / "plan" / f"{name}.yaml"), **changed))
-        write_json(run / "run.json", {"format": 1})
-        (run / "stats.jsonl").write_text(lines(episodes))
-        curve = [{"env_steps": 20_000, "split": split, "returns": x} for split, x in (returns or {}).items()]
-        (run / "evaluations.jsonl").write_text(lines(curve))
-        write_json(evaluation / "evaluation.json", {"returns": returns or {}})
+    def add(name, *arguments, **changed):
+        record(folder, name, replace(configs[name], **changed), *arguments)
 
     for seed, (unlocked, test) in enumerate([(0, 1000), (22, 0), (22, 0)]):
-        record(f"crafter-dreamer_cdp-{seed}", [episode(unlocked, 450_000, 9), episode(unlocked, 450_000, seed)])
-        record(f"crafter-dreamer_v3-{seed}", [episode(0)])
-        record(f"cartpole_swingup-natural-depre-{seed}", returns={"test": [test, test], "train": [5, 9]})
-        record(f"cartpole_swingup-natural-sac-{seed}", returns={"test": [100 + 2 * seed]})
-        record(f"cartpole_swingup-standard-dreamer_v1-{seed}", returns={"test": [seed]}, env_steps=5)
-    return Study(folder)
+        add(f"crafter-dreamer_cdp-{seed}", [episode(unlocked, 450_000, 9), episode(unlocked, 450_000, seed)])
+        add(f"crafter-dreamer_v3-{seed}", [episode(0, 100, i) for i in range(60)], env_steps=6000)
+        add(f"cartpole_swingup-natural-depre-{seed}", (), {"test": [test, test], "train": [5, 9]}, [(40_004, [seed])])
+        add(f"cartpole_swingup-natural-depre_no_rec-{seed}", (), {"test": [100]})
+    for background, value in (("natural", 900), ("random", 100)):
+        add(f"hopper_hop-{background}-depre-0", (), {"test": [value]}, [(40_000, [1])])
+    return load_study(folder)
 
 
-def test_crafter_tables(study):
+def test_the_tidy_tables(study):
+    for table in (study.runs, study.episodes, study.metrics, study.evaluations):
+        assert {"task", "background", "variant", "seed"} < set(table)
+    run = study.runs.set_index("run").loc["crafter-dreamer_cdp-1"]
+    assert [run.env_steps, run.score, run.final_return] == pytest.approx([10**6, 100, 1])
+    assert list(study.episodes.query("run == 'crafter-dreamer_cdp-1'").env_steps) == [450_000, 900_000]
+    played = study.evaluations.query("run == 'cartpole_swingup-natural-depre-1'")
+    assert played[["env_steps", "split", "final", "return"]].to_numpy().tolist() == [
+        [40_000, "test", False, 1],
+        *[[400_000, "test", True, 0]] * 2,
+        *([400_000, "train", True, x] for x in (5, 9)),
+    ]
+    assert len(study.runs) + len(study.missing) == 30 + 117 + 15 + 2
+
+
+def test_crafter_tables_and_curves(study):
     rows = dreamer_cdp.table_2(study).cells.set_index("Method")
-    ours = rows.loc["Dreamer-CDP"]
-    assert list(ours[:4]) == ["16.2 ± 2.1", "9.8 ± 0.4", "66.7 ± 47.1", "1.0 ± 0.8"]
-    assert ours["Our t-test against DreamerV3"].startswith("p = 0.18; difference 66.7")  # t = 2, 2 degrees of freedom
-    assert rows.loc["MuDreamer (reimplemented)", "Our score (%)"] == "not run"
+    assert list(rows.loc["Dreamer-CDP"][:4]) == ["16.2 ± 2.1", "9.8 ± 0.4", "66.7 ± 47.1", "1.0 ± 0.8"]
+    assert rows.loc["MuDreamer (reimplemented)", "Our score (%)"] == "–"
     uses = dreamer_cdp.table_1(study).cells.iloc[:, 1:].eq("yes").astype(int).to_numpy().tolist()
     assert uses == [[0, 1, 1, 1], [1, 1, 1, 0], [1, 1, 0, 1], [1, 1, 1, 1]]
+    short = dreamer_cdp.all_curves(study).data.query("series == 'DreamerV3'")  # beside far longer runs
+    assert list(short.iloc[-1][["Environment steps", "mean"]]) == [6000, 54.5]
 
 
-def test_control_tables_and_curves(study):
+def test_control_tables_have_every_task_and_background_apart(study):
     table_1 = depre.table_1(study)
-    ours = table_1.cells.set_index(["Method", "Source"]).loc["DePre", "ours"]
-    assert (ours["Cartpole Swingup, natural"], ours["Cheetah Run, natural"]) == ("333 ± 577", "not run")
-    assert "seeds 0, 1, 2; stand-in videos, not Kinetics. Not the paper's protocol." in table_1.note
-    uneven = [run for run in study.runs if run.variant != "sac" or run.config.seed == 0]
-    assert "seeds 0, 1, 2 (fewer for some variants);" in study.scale(uneven)
-    assert list(depre.ablation_table(study).cells.iloc[0, 2:]) == ["333 ± 577", "7 ± 0", "1000, 0, 0"]
-    band, line = (trace for trace in depre.curves_figure(study, "natural").data if trace.name == "DePre")
-    assert (*line.y, *band.y) == pytest.approx([333.3, 333.3 + 1434.2, 333.3 - 1434.2], abs=0.2)
-
-
-def test_the_explorer_names_every_line_and_lists_only_real_differences(study):
-    picked = explorer.pick(study, "crafter", "dreamer_v3 dreamer_cdp")
-    assert [trace.name for trace in explorer.returns(study, picked).data if trace.showlegend] == [
-        "DreamerV3",
-        "Dreamer-CDP",
-    ]
-    keys = set(explorer.config_differences(picked).cells.Setting)
-    assert {"optimizer.rates.encoder", "objectives.cdp.scale"} < keys
-    assert not {"network.deter", "seed"} & keys
-
-
-def test_a_run_that_finished_no_episode_has_an_empty_curve(study):
-    lines = explorer.returns(study, explorer.pick(study, "cartpole_swingup-natural", "sac")).data
-    assert [(trace.name, len(trace.y)) for trace in lines if trace.showlegend] == [("SAC", 0)]
-
-
-def test_few_seeds_get_welch_and_many_a_bootstrap_of_interquartile_means():
-    assert estimate([1], [2, 4]) == (-2, -np.inf, np.inf, None)
-    assert estimate([1, 2, 3], [4, 5, 6])[:3] == welch([1, 2, 3], [4, 5, 6])[:3]
-    many = estimate([0, 4, 5, 6, 1000], [4] * 5)
-    assert (many.difference, many.improvement) == (1, (3 + 0.5) / 5)
-    resamples = np.sort(list(itertools.product([0, 4, 5, 6, 1000], repeat=5)))[:, 1:4].mean(1) - 4  # every one
-    assert np.quantile(resamples, 0.02) <= many.low <= np.quantile(resamples, 0.03)
-    assert np.quantile(resamples, 0.97) <= many.high <= np.quantile(resamples, 0.98)
-
-
-def test_verdicts(study):
-    def verdict(*comparisons):
-        return verdicts.judge(study, Claim("", "", [Exceeds(*x) for x in comparisons]))[0]
-
-    depre, sac, tia = (Arm(method, "cartpole_swingup", "natural") for method in ("depre", "sac", "tia"))
-    assert [verdict((sac, x)) for x in (90, 101, 110)] == ["holds", "undecided", "fails"]  # SAC has 102 ± 5
-    assert verdict((sac, 105, 0.1)) == "holds"
-    assert verdict((depre, sac)) == "undecided"
-    assert verdict((tia, sac)) == "not run"
-    assert verdict((sac, 90), (sac, tia)) == "undecided"
-    assert verdict((sac, 90), (sac, tia), (sac, 110)) == "fails"
-    assert verdict((sac, Arm("dreamer_v1", "cartpole_swingup"))) == "not run"  # their budgets differ
-    row = verdicts.verdicts(study).cells.set_index("Claim").loc["Behind videos DePre beats plain SAC"]
-    assert all(
-        text in row["Ours, by seed"] for text in ("1000, 0, 0", "100, 102, 104", "Difference 231 (-1203 to 1666)")
+    ours = table_1.cells.set_index(["Method", "Source"]).loc["DePre", "ours@400k"]
+    wanted = ["Cartpole Swingup, natural", "Cheetah Run, natural", "Hopper Hop, natural", "Hopper Hop, random"]
+    assert list(ours[wanted]) == ["333 ± 577", "–", "900", "100"]
+    assert table_1.scale.endswith("1 to 3 seeds. Not the paper's protocol; stand-in videos, not Kinetics.")
+    assert list(depre.ablation_table(study).cells.iloc[0, 2:]) == ["400,000", "333 ± 577", "7 ± 0", "1000, 0, 0"]
+    curves = depre.curves_figure(study, "natural").data
+    assert list(curves["mean"]) == pytest.approx([1, 333.33, 1, 900], abs=0.01)
+    report.write_summary(study)
+    assert (
+        '"hopper_hop-random": {\n    "depre": {\n      "return": 100.0' in (study.folder / "metrics.json").read_text()
     )
 
 
-def test_the_paper_study_decides_every_claim_and_each_method_has_its_own_colour(tmp_path):
-    params = (Path(__file__).parents[1] / "params.yaml").read_text().replace("study: *quick", "study: *paper")
-    (tmp_path / "params.yaml").write_text(params)
-    planned = {
-        (x.variant, x.config.task, x.config.background) for x in expand(read_params(tmp_path / "params.yaml")).values()
+def test_departures_and_steps_are_each_runs_own(study):
+    rows = provenance.departures(study).cells.query("Setting == 'objectives.cdp.units' or Setting == 'sac.shift'")
+    assert rows[["Tasks", "Variants"]].to_numpy().tolist() == [
+        ["Crafter", "Dreamer-CDP"],
+        ["Cartpole Swingup, natural; Hopper Hop, natural; Hopper Hop, random", "all"],
+    ]
+    assert set(depre.runs_table(study).cells.Steps) == {"400,000"}
+
+
+def test_the_explorer_lists_only_real_differences(study):
+    picked = explorer.pick(study, "crafter", "dreamer_v3 dreamer_cdp")
+    first, second = explorer.config_differences(study, picked).cells["Its own settings"]
+    assert "objectives.cdp.scale = 500 (not none)" in second
+    assert not any(key in first + second for key in ("network.deter", "seed"))
+
+
+def test_a_run_with_other_settings_or_code_than_the_plan_is_stale(tmp_path):
+    folder, configs = study_of(tmp_path, tasks=["crafter"], listed=["dreamer_cdp"], seeds=[0, 1])
+    record(folder, "crafter-dreamer_cdp-0", configs["crafter-dreamer_cdp-0"], [episode(1)])
+    record(folder, "crafter-dreamer_cdp-1", configs["crafter-dreamer_cdp-1"], info={"code_hash": "other"})
+    assert list(load_study(folder).missing.reason) == ["stale: its code changed"]
+    study_of(tmp_path, tasks=["crafter"], listed=["dreamer_cdp"], seeds=[0], set={"losses.dyn": 2})
+    study = load_study(folder)
+    assert (len(study.runs), provenance.notices(study)) == (0, ["crafter-dreamer_cdp-0: stale: losses.dyn changed"])
+    assert report.write_page(study, {"Findings": {"headline": report.headline(study)}}).exists()
+
+
+def test_own_runs_meet_an_included_baseline_at_equal_steps(tmp_path):
+    folder, configs = study_of(tmp_path, "old", tasks=["crafter"], listed=["dreamer_cdp"])
+    for name, config in configs.items():
+        record(folder, name, config, [episode(5 + config.seed, 300_000), episode(22, 700_000)])
+    variants = {"w": {"base": "dreamer_cdp", "sweep": {"objectives.cdp.scale": [50, 500]}}}
+    more, listed = {"include": ["old"], "baseline": "dreamer_cdp"}, ["w"]
+    folder, configs = study_of(
+        tmp_path, "a", variants, more, tasks=["crafter"], listed=listed, set={"env_steps": 300_000}
+    )
+    for name, config in configs.items():
+        record(folder, name, config, [episode(22 if "500" in name else 5 + config.seed, 300_000)])
+    study = load_study(folder)
+    items = own_runs.section(study)
+    rows = items["own_runs"].cells
+    assert rows[["Variant", "Baseline", "Steps", "Verdict"]].to_numpy().tolist() == [
+        ["w = 50", "Dreamer-CDP (old)", "300,000", "undecided"],
+        ["w = 500", "Dreamer-CDP (old)", "300,000", "better"],
+    ]
+    assert rows.Result[0] == rows["Its result"][0]
+    assert items["own_curves_1"].data["Environment steps"].max() == 300_000
+    sweep = items["sweep_1"].data
+    assert list(sweep["objectives.cdp.scale"]) == [50, 500] and sweep["mean"].iloc[1] == pytest.approx(100)
+    assert len({look.colour for look in study.looks.values()}) == 3
+
+
+def test_the_whole_report_of_a_made_up_paper_study(tmp_path, monkeypatch):
+    params = YAML().load(ROOT / "params.yaml") | {"study": "paper"}
+    folder, configs = plan(tmp_path, params)
+    invent(folder, configs, points=2, episodes=4)
+    monkeypatch.setattr(report, "save_images", lambda *_: None)
+    monkeypatch.setattr("IPython.display.display", lambda *_: None)
+    monkeypatch.setattr("undistracted.pipeline.enter_project", lambda: None)
+    names = {}
+    for cell in nbformat.read(ROOT / "notebooks/figures.ipynb", 4).cells:
+        exec(cell.source if cell.cell_type == "code" else "", names)
+        names["folder"] = folder
+    study, words = names["study"], {claim.text: verdict.word for _, claim, verdict in judged(names["study"])}
+    assert {words[claim.text] for paper in ("Dreamer-CDP", "DePre") for claim in CLAIMS[paper]} <= {
+        "holds",
+        "fails",
+        "undecided",
     }
-    sides = [side for claims in CLAIMS.values() for claim in claims for x in claim.comparisons for side in x[:2]]
-    assert {side[:3] for side in sides if isinstance(side, Arm)} <= planned
-    assert len({colour(method) for method in choices("method")} - set(SPARE_COLOURS)) == len(choices("method"))
+    assert words["Behind videos Dreamer-CDP beats DePre"] == "not comparable"  # their papers' frames differ in size
+    returns = study.runs.query("variant == 'tia' and background == 'natural'").final_return
+    means = pd.read_csv(folder / "figures/iqm_natural.csv", index_col="series")
+    assert len(means) == 13 and means.loc["TIA", "iqm"] == pytest.approx(np.sort(returns)[4:-4].mean())
+    profile = aggregates.figures(study)["profile_natural"].data.query("series == 'TIA' and `Test return` == 500")
+    assert profile["mean"].item() == pytest.approx((returns > 500).mean())
+    numbers = pd.read_csv(io.StringIO((folder / "tables/depre_table_1.csv").read_text("utf-8-sig"))).iloc[:, 2:]
+    assert all(map(pd.api.types.is_numeric_dtype, numbers.dtypes))
+    assert "The paper&#39;s settings" in (folder / "index.html").read_text("utf-8")
+    if shutil.which("pdflatex"):
+        tables = "".join(rf"\input{{{x.name}}}\clearpage" for x in (folder / "tables").glob("[cd][de]p*.tex"))
+        document = (
+            rf"\documentclass{{article}}\usepackage{{booktabs,graphicx}}\begin{{document}}{tables}\end{{document}}"
+        )
+        subprocess.run(["pdflatex", "-halt-on-error", document], cwd=folder / "tables", check=True, input=b"")
 
 
 @pytest.mark.parametrize(
     ("modules", "absent"),
     [
         ("analysis.report, undistracted.analysis.verdicts, undistracted.pipeline", "torch"),
-        ("evaluation, undistracted.training.loop, undistracted.cli", "plotly dvc papermill undistracted.analysis"),
+        (
+            "evaluation.final, undistracted.training.loop, undistracted.cli",
+            "plotly dvc papermill undistracted.analysis",
+        ),
         ("agents", "hydra gymnasium undistracted.training"),
     ],
 )

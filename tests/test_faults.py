@@ -203,6 +203,19 @@ def test_a_stored_run_gains_an_objectives_newer_setting():
     assert stored == to_dict(plugins.settings("objectives", "depre", stored))
 
 
+def test_a_stored_run_with_a_retired_setting_opens_and_plays_and_is_not_continued_without_it(tmp_path):
+    folder = shutil.copytree(FIXTURES / "format_1/depre", tmp_path / "run")
+    config = undistracted.load_run(folder).config
+    text = (folder / "config.yaml").read_text().replace("    nce:", "    negatives: window\n    nce:")
+    (folder / "config.yaml").write_text(text.replace("    negatives: batch\n", ""))
+    run = undistracted.load_run(folder)
+    assert run.config.objectives["depre"]["negatives"] == "window"
+    expected = json.loads((folder / "expected.json").read_text())["actions"]
+    assert run.play(env=cue_for(config)()).records["action"] == pytest.approx(np.array(expected), abs=1e-3)
+    with pytest.raises(UserError, match="different run: objectives.depre.negatives"):
+        train(config, folder, cue_for(config))
+
+
 def test_tensorboard_shows_the_logs_once_after_a_resume(tmp_path):
     for steps in (65, 100):
         run = train(short(env_steps=steps, evaluation__every=50), tmp_path, Cue)

@@ -11,8 +11,8 @@ from undistracted.analysis.study import Study
 from undistracted.compose import compose, parse_overrides
 from undistracted.config import PROJECT
 from undistracted.pipeline import enter_project
-from undistracted.pipeline.plan import command
-from undistracted.pipeline.runs import live_folder
+from undistracted.pipeline.manifest import command
+from undistracted.runs.provenance import code_hash
 from undistracted.schema import UserError
 from undistracted.training.loop import train
 
@@ -49,8 +49,9 @@ def test_gathered_runs_open_as_a_study(tmp_path):
         gather(other.folder, "--variant", "../x")
     gather(other.folder, "--variant", "strong")
 
-    groups = Study(tmp_path / "mine").by_variant("crafter")
-    kept = [*groups["dreamer_cdp"], *groups["strong"]]
+    study = Study(tmp_path / "mine")
+    kept = list(study.records.values())
+    assert list(study.runs.variant) == ["dreamer_cdp", "dreamer_cdp", "strong"]
     assert [(x.config, x.episodes) for x in kept] == [(x.config, x.episodes) for x in (first, second, other)]
     assert [bool(run.pictures) for run in kept] == [True, False, True]
     halved, whole = (load_run(run.folder).agent.world.reward.hidden[0].linear.weight for run in (kept[0], first))
@@ -80,10 +81,10 @@ def test_a_projects_objective_trains_and_a_loaded_run_imports_none(tmp_path, mon
     enter_project()
     config, plain = tiny(env_steps=60, log_every=60, objectives__small__scale=3), tiny()
     assert train(config, tmp_path, Cue).metrics[0]["loss/small"] > 0
-    before = live_folder(config), live_folder(plain)
+    before = code_hash(config), code_hash(plain)
     (tmp_path / "objectives/small.py").write_text(OBJECTIVE.replace("float = 1", "float = 22"))
     assert tiny(objectives__small={}).objectives["small"] == {"scale": 22}
-    assert (live_folder(config) == before[0], live_folder(plain) == before[1]) == (False, True)
+    assert (code_hash(config) == before[0], code_hash(plain) == before[1]) == (False, True)
 
     monkeypatch.setenv(PROJECT, "")
     enter_project()  # the folder is now a run's

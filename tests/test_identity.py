@@ -1,7 +1,9 @@
 """What makes a run another run, and what keeps a result from passing for another."""
 
 import json
+import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -38,7 +40,7 @@ def staled_by(tmp_path, monkeypatch):
     monkeypatch.setattr(identity, "PACKAGE", shutil.copytree(identity.PACKAGE, tmp_path / "undistracted"))
 
     def forget():
-        identity._package_code.cache_clear()
+        identity.imported_by.cache_clear()
         identity._package_file.cache_clear()
 
     def edit(name, old, new):
@@ -56,13 +58,13 @@ def staled_by(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "old", "new", "stale"),
     [
-        ("models/pathwise/tia.py", "import torch\n", "import torch  # a comment.\n\n\n", ""),
+        ("models/pathwise/worlds/tia.py", "import torch\n", "import torch  # a comment.\n\n\n", ""),
         ("models/objectives/cdp.py", "1 - cos, in", "One minus the cosine, in", ""),
         ("models/objectives/unused.py", "", "X = 1", ""),
-        ("analysis/style.py", "960", "900", ""),
-        ("envs/tasks.py", "TASKS = {", 'TASKS = {"new": Task(1, 1),', ""),
+        ("analysis/style.py", "#0072B2", "#0072B3", ""),
+        ("envs/tasks.py", "TASKS = {", 'TASKS = {"new": Task("new", "new"),', ""),
         ("models/objectives/cdp.py", "return 1 -", "return 2 -", "cdp"),
-        ("models/pathwise/tia.py", "+ 0.5", "+ 0.6", "tia"),
+        ("models/pathwise/worlds/tia.py", "+ 0.5", "+ 0.6", "tia"),
         ("models/pathwise/behavior.py", "/ 2", "/ 3", "tia v1"),
         ("envs/crafter_terrain.py", "0.85", "0.86", "cdp v3"),
         ("envs/scene.py", "8, 4", "8, 5", "tia v1 depre"),
@@ -74,10 +76,37 @@ def test_an_edit_changes_the_runs_that_execute_it(name, old, new, stale, staled_
     assert staled_by(name, old, new) == set(stale.split())
 
 
+THROWAWAYS = {
+    "models/objectives/small.py": OBJECTIVE,
+    "conf/method/small.yaml": "defaults: [dreamer_cdp, _self_]\nobjectives: {small: {}}",
+    "models/pathwise/worlds/plain.py": "from .single import SingleRSSM\nclass Plain(SingleRSSM): pass",
+    "conf/method/plain.yaml": "learner: pathwise\nworld: {model: plain}",
+    "envs/cues.py": "import helpers\ndef make(task, settings, seed): return helpers.Cue(discrete=False)",
+}
+USE_THEM = """
+import json, sys, helpers, test_identity
+from undistracted.training.loop import train
+for method in ("small", "plain"):
+    assert train(helpers.tiny(method, task="cue", env_steps=60, evaluation__every=0), method).info["updates"]
+print(json.dumps({run: test_identity.code_hash(helpers.compose(x)) for run, x in test_identity.RUNS.items()}))
+"""
+
+
+def test_an_objective_a_baseline_and_a_task_take_two_files_each_and_make_no_run_stale(tmp_path):
+    package = shutil.copytree(identity.PACKAGE, tmp_path / "undistracted")
+    for name, text in THROWAWAYS.items():
+        (package / name).write_text(text)
+    with (package / "envs/tasks.py").open("a") as file:
+        file.write('TASKS["cue"] = Task("cues", "cue")')
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(Path(__file__).parent)])}
+    printed = subprocess.check_output([sys.executable, "-c", USE_THEM], cwd=tmp_path, env=environment).splitlines()
+    assert json.loads(printed[-1]) == {run: code_hash(compose(x)) for run, x in RUNS.items()}
+
+
 def test_a_tasks_record_is_part_of_its_runs(monkeypatch):
     config = compose(RUNS["tia"])
     before = code_hash(config)
-    monkeypatch.setitem(tasks.TASKS, "cup_catch", tasks.TASKS["cup_catch"]._replace(ground="other"))
+    monkeypatch.setitem(tasks.TASKS, "cup_catch", tasks.TASKS["cup_catch"]._replace(id="ball_in_cup/other"))
     assert code_hash(config) != before
 
 

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -17,13 +19,16 @@ from test_training import assert_same_run
 
 from undistracted.cli import main
 from undistracted.compose import compose
-from undistracted.pipeline.jobs import JOB, Job, jobs_of, keep_stale, prepared, status_table
+from undistracted.pipeline.jobs import jobs_of, keep_stale, status_table
 from undistracted.pipeline.launch import share_out
-from undistracted.pipeline.runs import live_folder, train_stage
+from undistracted.pipeline.runs import prepare, train_stage
+from undistracted.runs import store
 from undistracted.runs.folder import Records
+from undistracted.runs.store import JOB, Job, Store
 from undistracted.schema import UserError
 from undistracted.training import device, limits
 from undistracted.training.loop import train
+from undistracted.training.progress import Progress
 
 ENVIRONMENTS = """
 import os, gymnasium, helpers
@@ -43,12 +48,12 @@ for env in (helpers.Cue, Broken, Killed):
 
 @pytest.fixture
 def study(tmp_path, monkeypatch):
-    def write(tasks, **settings):
-        params = YAML().load(Path(__file__).parents[1] / "params.yaml")
+    def write(tasks, variants=None, name="mine", **settings):
+        variants = {key: {"base": "dreamer_cdp", "set": own} for key, own in (variants or {}).items()}
+        grid = {"tasks": tasks, "variants": list(variants) or ["dreamer_cdp"], "seeds": [0]}
+        grid["set"] = TINY | {"env_steps": 100, "runtime.threads": 1} | settings
+        params = {"study": name, "variants": variants, "studies": {name: {"scale": "quick", "grids": {"all": grid}}}}
         params["task_names"] = {task: f"launched:{task.title()}-v0" for task in tasks}
-        grid = {"tasks": tasks, "variants": ["dreamer_cdp"], "seeds": [0], "evaluation_episodes": 1}
-        params["study"]["control"] = grid | {"set": TINY | {"env_steps": 100, "runtime.threads": 1} | settings}
-        params["study"]["crafter"]["tasks"] = params["study"]["ablation"]["tasks"] = []
         YAML().dump(params, tmp_path / "params.yaml")
         return jobs_of(Path("params.yaml"))
 
@@ -61,7 +66,7 @@ def study(tmp_path, monkeypatch):
 
 def test_failures_are_explained_and_stop_nothing_else_and_the_pipeline_adopts_the_rest(study, capsys, tmp_path):
     jobs = study(["broken", "killed", "cue"])
-    assert {job.progress() for job in jobs} == {("not started", 0, "")}
+    assert {job.state for job in jobs} == {"not started"}
     with pytest.raises(SystemExit, match="broken-dreamer_cdp-0, killed-dreamer_cdp-0 failed"):
         main(["launch", "--jobs", "2"])
     capsys.readouterr()
@@ -71,7 +76,7 @@ def test_failures_are_explained_and_stop_nothing_else_and_the_pipeline_adopts_th
     assert "lack of memory" in killed
     assert finished.split()[1:5] == ["finished", "100", "of", "100"]
     assert train_stage(jobs[2].config, tmp_path / "out").episodes
-    assert "already finished" in capsys.readouterr().out
+    assert not capsys.readouterr().out  # of training
 
 
 def states(capsys):
@@ -89,7 +94,7 @@ def test_a_stale_run_says_why_stays_on_disk_and_can_be_kept_extended_and_pruned(
     (tmp_path / "launched.py").write_text(f"{ENVIRONMENTS}RULES = 2")
     assert states(capsys) == [("stale", "launched changed")]
     main(["launch", "--dry-run", "--only", "cue-*"])
-    assert (capsys.readouterr().out, list(job.folder.parent.iterdir())) == ("cue-dreamer_cdp-0\n", [job.folder])
+    assert (capsys.readouterr().out, list(store.LIVE.iterdir())) == ("cue-dreamer_cdp-0\n", [job.folder])
     with pytest.raises(SystemExit, match="no run's name fits 'crafter"):
         main(["launch", "--only", "crafter-*"])
 
@@ -105,42 +110,58 @@ def test_a_stale_run_says_why_stays_on_disk_and_can_be_kept_extended_and_pruned(
     study(["cue"])
     assert states(capsys)[0][0] == "finished"
     assert train_stage(job.config, tmp_path / "again").episodes == first.episodes
-    assert "already finished" in capsys.readouterr().out
+    assert not capsys.readouterr().out
 
 
-def test_records_that_were_pulled_are_finished_runs(study, capsys):
+def test_a_run_in_the_store_serves_any_study_under_any_name_and_other_libraries_only_mark_it(study, capsys):
     (job,) = study(["cue"])
-    train_stage(job.config, job.published)
-    shutil.rmtree(".state")
+    train_stage(job.config, Path("out"))
+    shutil.rmtree(".state")  # as after `dvc pull`
+    study(["cue"], {"renamed": {"runtime.snapshot_minutes": 3}}, name="other")
     assert states(capsys) == [("finished", "")]
-    study(["cue"], **{"losses.dyn": 2})
-    assert states(capsys) == [("unfinished", "not started")]
+    (info,) = store.FINISHED.glob("*/run.json")
+    info.write_text(re.sub('"torch": ".*"', '"torch": "1.0"', info.read_text()))
+    assert states(capsys) == [("finished", "made with torch 1.0")]
+    for other in ({"losses.dyn": 2}, {"runtime.precision": "bfloat16"}, {"env_steps": 99}):
+        study(["cue"], {"other": other})
+        assert states(capsys) == [("unfinished", "not started")]
+
+
+def test_code_that_is_saved_while_a_run_trains_makes_it_stale(study, tmp_path, capsys, monkeypatch):
+    (job,) = study(["cue"])
+    edit = partial((tmp_path / "launched.py").write_text, f"{ENVIRONMENTS}RULES = 2")
+    monkeypatch.setattr(Progress, "tick", lambda *_, **__: edit())
+    train_stage(job.config, tmp_path / "out")
+    assert states(capsys) == [("stale", "launched changed")]
 
 
 @pytest.mark.parametrize("name", ["cdp_curious", "depre"])
-def test_a_run_of_the_first_release_continues_once_it_is_kept(name, tmp_path):
+def test_a_run_of_the_first_release_continues_once_it_is_kept(name, tmp_path, monkeypatch):
     stored = Records(Path(__file__).parent / "fixtures/format_1" / name)
-    shutil.copytree(stored.folder, tmp_path / f"{stored.config.name}-0123456789ab")
-    config = replace(stored.config, env_steps=100)
-    job = Job(name, config, live_folder(config, tmp_path))
-    assert job.progress() == ("stale", stored.info["env_steps"], "an earlier release made it")
-    keep_stale([job])
-    assert job.progress().state == "stopped"
-    assert train(config, job.folder, cue_for(config)).episodes[:6] == stored.episodes
-
-
-def test_budgets_get_folders_of_their_own_and_status_fetches_nothing(tmp_path, monkeypatch, capsys):
-    params = YAML().load(Path(__file__).parents[1] / "params.yaml")
-    params["variants"]["brief"] = {"base": "dreamer_cdp", "set": {"env_steps": 10}}
-    params["study"]["crafter"]["variants"] = ["brief", "dreamer_cdp"]
-    params["study"]["videos"]["seed"] = 99
     monkeypatch.chdir(tmp_path)
-    YAML().dump(params, tmp_path / "params.yaml")
-    brief, full = prepared(jobs_of(Path("params.yaml"), fetch=False)[:2])
-    assert live_folder(brief.config).absolute() == brief.folder != full.folder == live_folder(full.config).absolute()
-    main(["status"])
-    printed = capsys.readouterr().out
-    assert (printed.count("not started"), "Videos" in printed) == (11, False)
+    shutil.copytree(stored.folder, store.LIVE / f"{stored.config.name}-0123456789ab")
+    config = replace(stored.config, env_steps=100)
+    job = Store().find(name, config)
+    assert (job.state, job.reason) == ("stale", "an earlier release made it")
+    keep_stale([job])
+    prepare(job := Store().find(name, config))
+    assert train(config, job.folder, cue_for(config)).episodes[:6] == stored.episodes
+    assert Store().find(name, stored.config).folder.parent == store.FINISHED  # the shorter one is still finished
+
+
+def test_budgets_get_folders_of_their_own_and_equal_variants_share_one(study):
+    brief, full, twin = study(["cue"], {"brief": {"env_steps": 10}, "full": {}, "twin": {}})
+    assert brief.folder != full.folder == twin.folder
+    train_stage(brief.config, Path("out"))
+    jobs = study(["cue"], {"brief": {"env_steps": 10}, "full": {}, "longer": {"env_steps": 200}})
+    assert [job.state for job in jobs] == ["finished", "stopped", "not started"]  # only one can continue it
+
+
+def test_status_fetches_no_clips(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    text = (Path(__file__).parents[1] / "params.yaml").read_text()
+    Path("params.yaml").write_text(text.replace("study: quick", "study: paper"))
+    assert states(capsys) == [("unfinished", "not started")] * 624
 
 
 @pytest.mark.parametrize(
@@ -153,7 +174,7 @@ def test_memory_is_shared_out_before_anything_starts(gpus, free, workers, home, 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
     monkeypatch.setattr(limits, "free_memory", lambda: free * 10**9)
     config = compose({"scale": "paper", "runtime.device": "cuda" if gpus else "cpu"})
-    slots = share_out([Job("run", config, tmp_path)] * 6, None)
+    slots = share_out([Job("run", config, "not started", tmp_path)] * 6, None)
     assert [slot.get("CUDA_VISIBLE_DEVICES") for slot in slots] == [str(i) if gpus else None for i in range(workers)]
     assert sum(int(slot[limits.MEMORY_SHARE]) for slot in slots) <= free * 10**9
     monkeypatch.setenv(limits.MEMORY_SHARE, slots[0][limits.MEMORY_SHARE])
@@ -162,7 +183,7 @@ def test_memory_is_shared_out_before_anything_starts(gpus, free, workers, home, 
         assert device.replay_home(5 * 10**9, torch.device("cpu"), tmp_path)[0] == "disk"
     if not gpus:
         with pytest.raises(UserError, match="Lower --jobs"):
-            share_out([Job("run", config, tmp_path)] * 6, 6)
+            share_out([Job("run", config, "not started", tmp_path)] * 6, 6)
 
 
 @pytest.mark.parametrize(
@@ -193,10 +214,12 @@ def test_on_slurm_a_warned_job_requeues_and_a_cancelled_one_resumes(study, tmp_p
 
     def wait_until(state, steps=0):
         deadline = time.monotonic() + 600
-        while (now := job.progress())[0] != state or now[1] < steps:
-            assert time.monotonic() < deadline, status_table([job])
+        while True:
+            (now,) = jobs_of(Path("params.yaml"))
+            if now.state == state and (done := now.run.info["env_steps"] if now.run else 0) >= steps:
+                return done
+            assert time.monotonic() < deadline, status_table([now])
             time.sleep(0.5)
-        return now[1]
 
     main(["launch", "--slurm", "time=30"])
     wait_until("running", 1)

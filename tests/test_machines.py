@@ -19,6 +19,7 @@ from test_training import assert_same_run, short
 import undistracted
 from undistracted import doctor
 from undistracted.agents.dreamer import Dreamer
+from undistracted.analysis.figures import Figure
 from undistracted.analysis.images import save_images
 from undistracted.config import Runtime
 from undistracted.schema import UserError
@@ -193,7 +194,7 @@ def test_the_trial_leaves_no_trace_in_the_run(tmp_path, monkeypatch):
 
 def test_a_browser_that_cannot_start_is_a_note(program, tmp_path, monkeypatch):
     monkeypatch.setenv("BROWSER_PATH", str(program("chromium", "exit 127")))
-    assert "the browser failed" in save_images({"figure": go.Figure()}, tmp_path)
+    assert "the browser failed" in save_images({"figure": Figure("", "", "", go.Figure())}, tmp_path)
 
 
 def test_the_doctor_names_each_fault_with_its_remedy(program, tmp_path, monkeypatch, capsys):

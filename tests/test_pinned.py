@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from helpers import cue_for, tiny
 
-from undistracted.compose import choices, method_settings
+from undistracted.compose import method_settings
+from undistracted.runs.folder import Records
 from undistracted.training.trainer import Trainer
 
 PINNED = Path(__file__).parent / "fixtures/first_updates.json"
@@ -34,7 +35,12 @@ def first_updates(name):
     return {key: float(f"{value:.6g}") for key, value in trainer.metrics().items() if key.startswith("loss/")}
 
 
-@pytest.mark.parametrize("name", [*(x for x in choices("method") if x != "random"), "dreamer_v3+tiles"])
+def test_every_recorded_method_is_pinned():
+    recorded = {Records(x.parent).config.method for x in PINNED.parents[2].glob("results/recorded/**/run.json")}
+    assert recorded - json.loads(PINNED.read_bytes()).keys() == {"random"}
+
+
+@pytest.mark.parametrize("name", json.loads(PINNED.read_bytes()))
 def test_the_first_updates_give_the_stored_losses(name):
     assert first_updates(name) == pytest.approx(json.loads(PINNED.read_bytes())[name], rel=1e-3, abs=1e-5)
 

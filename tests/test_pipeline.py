@@ -10,9 +10,10 @@ from pathlib import Path
 
 import nbformat
 import pytest
+import yaml
 from helpers import TINY, TINY_SAC
-from ruamel.yaml import YAML
 
+from undistracted import load_run
 from undistracted.envs.videos.samples import source_path
 from undistracted.pipeline.project import init
 from undistracted.schema import UserError
@@ -30,27 +31,39 @@ CONTROL |= {"evaluation.every": 1000, "replay.batch_size": 4}
 ONCE = {"seeds": [0], "evaluation_episodes": 1}
 
 
+OWN_TASK = """
+import gymnasium, helpers, os
+
+class Fragile(helpers.Cue):
+    def step(self, action):
+        assert not os.path.exists("broken"), "the simulator fell over"
+        return super().step(action)
+
+gymnasium.register("Cue-v0", Fragile)
+"""
+
+
 class Project:
     def __init__(self, folder):
         self.folder, self.results = folder, folder / "results/quick"
-        self.code = folder.parent / "installed"
-        shutil.copytree(ROOT / "src", self.code, ignore=shutil.ignore_patterns("__pycache__"))
         init(folder)
-        pipeline = (folder / "dvc.yaml").read_text()  # point it at a copy of the code, which the test will edit
-        (folder / "dvc.yaml").write_text(pipeline.replace(str(ROOT / "src"), str(self.code)))
-        self.params = YAML().load(ROOT / "params.yaml")
-        self.study = self.params["study"]
-        self.study["videos"]["clips"] = 2
-        self.study["crafter"] = {"tasks": ["crafter"], "variants": ["dreamer_cdp"], "set": CRAFTER} | ONCE
-        self.study["control"] = {"tasks": ["cheetah_run-random"], "variants": ["depre"], "set": CONTROL} | ONCE
-        self.study["ablation"] = {"tasks": ["cue"], "variants": ["random"], "set": {"env_steps": 80}} | ONCE
+        self.code = shutil.copytree(ROOT / "src", folder / "src", ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copyfile(ROOT / "dvc.yaml", folder / "dvc.yaml")  # as in a checkout, whose code the test will edit
+        self.grids = {
+            "crafter": {"tasks": ["crafter"], "variants": ["dreamer_cdp"], "set": CRAFTER} | ONCE,
+            "control": {"tasks": ["cheetah_run-random"], "variants": ["depre"], "set": CONTROL} | ONCE,
+            "own": {"tasks": ["cue"], "variants": ["random"], "set": {"env_steps": 80}} | ONCE,
+        }
+        self.study = {"scale": "quick", "include": ["recorded"], "videos": {"clips": 2}, "grids": self.grids}
+        self.params = {"study": "quick", "studies": {"quick": self.study, "recorded": {}, "other": {"base": "quick"}}}
         self.params["task_names"] = {"cue": "own_task:Cue-v0"}
-        (self.code / "own_task.py").write_text("import gymnasium, helpers; gymnasium.register('Cue-v0', helpers.Cue)")
+        (folder / "own_task.py").write_text(OWN_TASK)
 
     def run(self, *command, succeeds=True):
         environment = os.environ | {
             "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
-            "PYTHONPATH": os.pathsep.join([str(self.code), str(ROOT / "tests")]),
+            "PYTHONPATH": str(ROOT / "tests"),
+            "BROWSER_PATH": "/no/browser",
             "DVC_SITE_CACHE_DIR": str(self.folder.parent / "site"),
         }
         environment |= {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
@@ -60,54 +73,80 @@ class Project:
 
     def repro(self, *targets, **options):
         """The stages that ran."""
-        YAML().dump(self.params, self.folder / "params.yaml")
+        (self.folder / "params.yaml").write_text(f"# A comment\n{yaml.safe_dump(json.loads(json.dumps(self.params)))}")
         self.output = self.run("dvc", "repro", *targets, **options)
         return set(re.findall(r"Running stage '(.*)'", self.output))
+
+    def trained(self):
+        return set(re.findall(r"^(.*): +100%", self.output, re.MULTILINE))
 
 
 @pytest.mark.usefixtures("renderer")
 def test_the_pipeline_builds_everything_and_then_only_what_changed(tmp_path):
     project = Project(tmp_path / "my project")
-    results, study = project.results, project.study
-    assert len(project.repro()) == 9
-    assert re.search(r"100% +step 2,000 .* left", project.output)
+    results, store = project.results, project.folder / "results/store/runs"
+    (project.folder / "broken").touch()
+    assert project.repro(succeeds=False) == {"plan", "videos", "train", "evaluate", "figures"}
+    assert project.trained() == {"crafter-dreamer_cdp-0", "cheetah_run-random-depre-0"}
+    assert "cue-random-0: failed: AssertionError: the simulator fell over" in (results / "index.html").read_text(
+        "utf-8"
+    )
+    (project.folder / "broken").unlink()
+    project.repro()
+    assert project.trained() == {"cue-random-0"}
+    assert load_run(results / "runs/crafter-dreamer_cdp-0").info["finished"]
     figures = {path.stem for path in (results / "figures").glob("*.html")}
-    assert figures >= {f"depre_figure_{i}" for i in range(1, 8)} | {"cdp_figure_1c", "cdp_figure_a1", "cdp_figure_a2"}
-    assert {path.suffix for path in (results / "tables").glob("cdp_table_2.*")} == {".csv", ".md", ".tex"}
-    assert "other_task_1" in figures
+    assert figures >= {"depre_figure_1", "depre_figure_5", "cdp_figure_1c", "cdp_figure_a1", "other_tasks"}
+    assert {path.suffix for path in (results / "tables").glob("robustness.*")} == {".csv", ".md", ".tex"}
     page = (results / "index.html").read_text("utf-8")
     assert all(f'id="{name}"' in page for name in figures)
-    assert "<script src" not in page
+    assert "<script src" not in page and "fell over" not in page
     assert "stand-in videos, not Kinetics" in (results / "tables/depre_table_1.md").read_text("utf-8")
     assert "crafter.dreamer_cdp.score" in project.run("dvc", "metrics", "show", "--md")
     assert "cheetah_run-random" in project.run("dvc", "plots", "show", "--json")
-    assert len((results / "costs.csv").read_text().splitlines()) == 1 + 3
-    assert "Video shift" in (results / "tables/probes.md").read_text("utf-8")
-    project.run("undistracted", "notebook", "notebooks/watch.ipynb", "watched.ipynb", "folder=results/quick")
-
     assert project.repro() == set()
 
-    with (project.code / "undistracted/analysis/style.py").open("a") as file:
-        file.write("WIDTH = 900\n")
-    assert project.repro() == {"figures"}
-
-    study["crafter"]["set"]["network"] = TINY["network"] | {"dter": 8}
-    assert project.repro(succeeds=False) == {"plan"}
-    assert "unknown key 'dter'; did you mean 'deter'?" in project.output
-    study["crafter"]["set"]["network"] = TINY["network"]
-
-    study["crafter"]["variants"].append("cdp_one_rate")
-    added = {f"{stage}_crafter@crafter-cdp_one_rate-0" for stage in ("train", "evaluate")}
-    assert project.repro() == {"plan", "figures"} | added
+    with (project.code / "undistracted/models/dreamer/rssm.py").open("a") as file:
+        file.write("# A comment.\n")
+    assert project.repro() == {"plan"}
+    (project.folder / "own_task.py").write_text(f"{OWN_TASK}RULES = 2")
+    project.repro("train")
+    assert (project.trained(), len(list(store.iterdir()))) == ({"cue-random-0"}, 4)
 
     project.run("git", "add", ".")
     project.run("git", "commit", "-qm", "results")
-    output = project.run(
-        "dvc", "exp", "run", "-S", "study.crafter.variants=[dreamer_cdp]", "-S", "study.crafter.seeds=[1]"
-    )
-    assert re.findall(r"Running stage '(train.*)'", output) == ["train_crafter@crafter-dreamer_cdp-1"]
-    assert list(json.loads((results / "metrics.json").read_text())["crafter"]) == ["dreamer_cdp"]
-    assert "seed 1." in (results / "tables/crafter_runs.md").read_text("utf-8")  # dropped runs are still on disk
+    changes = ("-S", "study=other", "-S", "studies.quick.grids.own.set.env_steps=160")
+    project.output = project.run("dvc", "exp", "run", "train", *changes)
+    assert project.trained() == {"cue-random-0"} and "resuming at step 80" in project.output
+    params = (project.folder / "params.yaml").read_text()
+    assert params.startswith("# A comment") and yaml.safe_load(params)["studies"].keys() == {
+        "quick",
+        "recorded",
+        "other",
+    }
+    assert "160" in project.run("dvc", "params", "diff")
+    assert (results / "index.html").exists() and len(list(store.iterdir())) == 5
+
+    project.run("dvc", "remote", "add", "-d", "shared", tmp_path / "remote")
+    project.run("dvc", "push", "train")
+    for folder in ("results", ".state", ".dvc/cache"):  # as a co-author has it
+        shutil.rmtree(project.folder / folder)
+    project.run("dvc", "pull", "train")
+    assert {run["state"] for run in json.loads(project.run("undistracted", "status", "--json"))} == {"finished"}
+
+
+@pytest.mark.slow
+def test_a_queued_experiment_runs_the_code_that_was_queued(tmp_path):
+    project = Project(tmp_path / "project")
+    project.repro("plan")
+    project.run("git", "add", ".")
+    project.run("git", "commit", "-qm", "start")
+    with (project.code / "undistracted/pipeline/plan.py").open("a") as file:
+        file.write(f"Path({str(tmp_path / 'marker')!r}).touch()\n")
+    project.run("dvc", "exp", "run", "--queue", "plan")
+    project.run("git", "checkout", "src")
+    project.run("dvc", "exp", "run", "--run-all")
+    assert (tmp_path / "marker").exists()
 
 
 def test_clips_under_the_home_folder_are_found_watched_and_left_alone(tmp_path, monkeypatch):
@@ -126,7 +165,7 @@ def test_clips_under_the_home_folder_are_found_watched_and_left_alone(tmp_path, 
     assert (project.repro("videos"), trained_on()) == ({"plan", "videos"}, 1)
     shutil.copyfile(source_path("bikes.mp4"), clips[2])
     assert (project.repro("videos"), trained_on()) == ({"videos"}, 2)
-    project.study["control"]["seeds"] = [1]  # DVC now removes the plan's outputs, and the links among them
+    project.grids["control"]["seeds"] = [1]
     assert project.repro("videos") == {"plan"}
     assert all(clip.exists() for clip in clips)
 
@@ -139,7 +178,7 @@ def test_a_wheel_in_a_target_folder_makes_a_project(tmp_path):
     assert str(tmp_path / "site/undistracted") in (tmp_path / "project/dvc.yaml").read_text()
     init(tmp_path / "from the checkout")
     made = [{p.relative_to(x) for p in x.rglob("*")} for x in (tmp_path / "project", tmp_path / "from the checkout")]
-    assert made[0] == made[1] > {Path("notebooks/train.ipynb"), Path(".dvc/plots/curves.json")}
+    assert made[0] == made[1] > {Path("notebooks/stages/train.ipynb"), Path(".dvc/plots/curves.json")}
 
 
 def test_init_overwrites_nothing(tmp_path):
@@ -160,7 +199,7 @@ def test_init_overwrites_nothing(tmp_path):
     ],
 )
 def test_a_stage_that_ends_early_says_why(code, status, message, tmp_path):
-    notebook = nbformat.read(ROOT / "notebooks/train.ipynb", 4)
+    notebook = nbformat.read(ROOT / "notebooks/stages/train.ipynb", 4)
     notebook.cells = [nbformat.v4.new_code_cell(f"import os, signal\nfrom undistracted.schema import *\n{code}")]
     nbformat.write(notebook, tmp_path / "stage.ipynb")
     command = [sys.executable, "-m", "undistracted", "notebook", "stage.ipynb", "out.ipynb"]

@@ -36,9 +36,28 @@ def test_probes_tell_a_latent_of_the_body_from_one_of_the_video():
     def body(env):
         return np.concatenate(list(env.simulation.task.get_observation(env.simulation.physics).values()))
 
-    settings = {"videos": {"clips": 4}, "image_size": 16, "effects": False}
+    settings = {"videos": {"clips": 8}, "image_size": 16, "effects": False}
     with make_env("cartpole_swingup", "random", split="test", **settings) as env:
-        of_body, of_video = (probe(Oracle(env, read), env, 8) for read in (body, video))
+        of_body, of_video = (probe(Oracle(env, read), env, 16) for read in (body, video))
     assert (of_body["probe_body"] > 0.99, of_body["probe_video"] < 0.1, of_body["video_shift"]) == (True, True, 0)
     assert (of_video["probe_body"] < 0.1, of_video["probe_video"] > 0.9, of_video["video_shift"] > 1e6) == (True,) * 3
-    assert of_body["probe_clip"] < 0.7 < of_video["probe_clip"]  # of two videos
+    assert of_body["probe_clip"] < 0.7 < of_video["probe_clip"]  # of four videos
+
+
+class Noise(Policy):
+    def step(self, inputs, noise):
+        return {"action": inputs["action"], "latent": noise["uniform"]}
+
+    def noise(self, count, generator):
+        return {"uniform": torch.rand(count, 64, generator=generator)}
+
+    def latent(self, state):
+        return state["latent"]
+
+
+@pytest.mark.usefixtures("renderer")
+def test_pure_noise_names_a_clip_by_chance_and_too_few_segments_give_nothing():
+    with make_env("cartpole_swingup", "natural", videos={"clips": 8}, image_size=16, meshes="coarse") as env:
+        noise = Noise(ActionSpace(1, discrete=False))
+        assert probe(noise, env, 32)["probe_clip"] == pytest.approx(1 / 8, abs=0.06)
+        assert probe(noise, env, 4) == {}

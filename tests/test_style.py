@@ -3,19 +3,18 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import plotly.graph_objects as go
 import pytest
 import yaml
 from colorspacious import cspace_convert
 from plotly.colors import hex_to_rgb
 
-from undistracted.analysis.plots import add_curve
-from undistracted.analysis.style import DASHES, colour, finish
-from undistracted.analysis.tables import table
+from undistracted.analysis.figures import Figure
+from undistracted.analysis.style import DASHES, METHODS
+from undistracted.analysis.tables import Table
 
 PARAMS = yaml.safe_load((Path(__file__).parents[1] / "params.yaml").read_text())
-PAPER = {suite: PARAMS["studies"]["paper"][suite]["variants"] for suite in ("crafter", "control", "ablation")}
+PAPER = {suite: PARAMS["studies"]["paper"]["grids"][suite]["variants"] for suite in ("crafter", "control", "ablation")}
 
 
 def distance(*colours):
@@ -39,19 +38,9 @@ def distance(*colours):
 def test_lines_of_one_pattern_stay_apart_under_colour_blindness(methods):
     assert distance("#CC3311", "#117733") < 13  # a red and a green
     pairs = [pair for pair in combinations(methods, 2) if DASHES.get(pair[0]) == DASHES.get(pair[1])]
-    assert [pair for pair in pairs if distance(*map(colour, pair)) < 13] == []
-
-
-def test_variants_that_share_a_colour_get_different_lines_and_keep_them_across_panels():
-    names, figure, values = list(PARAMS["variants"]), go.Figure(), pd.Series([1.0, 2.0])
-    assert len(set(map(colour, names))) < len(names)
-    for name in names + names[::-1]:
-        add_curve(figure, name, values, values)
-    lines = {(trace.name, trace.line.color, trace.line.dash) for trace in figure.select_traces({"mode": "lines"})}
-    assert len(lines) == len({line[1:] for line in lines}) == len(names)
-    assert "solid" not in {dash for *_, dash in lines}
+    assert [pair for pair in pairs if distance(*(METHODS[x][1] for x in pair)) < 13] == []
 
 
 def test_a_figure_offers_no_upload_and_markdown_keeps_text_as_text():
-    assert "sendChartToCloud" in finish(go.Figure(), "title", "note").layout.modebar.remove
-    assert re.findall(r"(.)<b>", table("a <b>", "size <b>", [{"c <b>": "d <b>"}]).markdown()) == ["\\"] * 4
+    assert "sendChartToCloud" in Figure("title", "", "", go.Figure()).plot.layout.modebar.remove
+    assert re.findall(r"(.)<b>", Table("a <b>", "size <b>", "", [{"c <b>": "d <b>"}]).markdown()) == ["\\"] * 4

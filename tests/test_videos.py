@@ -15,6 +15,7 @@ import av
 import numpy as np
 import pytest
 from helpers import Cue, tiny
+from PIL import Image
 
 import undistracted
 from undistracted.config import Videos
@@ -50,6 +51,28 @@ def video(kind="mp4", frames=3, shape=(32, 48), rotation=0, tag=""):
         for frame in [*(av.VideoFrame.from_ndarray(image) for _ in range(frames)), None]:
             output.mux(stream.encode(frame))
     return file.getvalue()
+
+
+@pytest.mark.parametrize("rotation", [0, 90, 180, -90])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_display_matrix_turns_and_mirrors(rotation, mirrored):
+    image, file = np.random.default_rng(0).integers(256, size=(4, 6, 3), dtype=np.uint8), io.BytesIO()
+    with av.open(file, "w", format="mov") as output:
+        stream = output.add_stream("png", rate=10, height=4, width=6, pix_fmt="rgb24")
+        stream.set_display_rotation(rotation, hflip=mirrored)  # counter-clockwise, and then the mirror
+        output.mux([*stream.encode(av.VideoFrame.from_ndarray(image)), *stream.encode(None)])
+    file.seek(0)
+    assert np.array_equal(decoding.decode(file, None)[0], np.rot90(image, rotation // 90)[:, :: -1 if mirrored else 1])
+
+
+def test_folders_of_frames_are_clips_and_test_clips_play_alone(tmp_path):
+    for name, numbers in {"bear": (1, 2, 10), "lone": (1,)}.items():
+        (tmp_path / "davis" / name).mkdir(parents=True)
+        for number in numbers:
+            Image.new("L", (30, 20), 20 * number).save(tmp_path / "davis" / name / f"frame{number}.JPG")
+    manifest = prepare(Videos(source="folder", test=str(tmp_path / "davis")), 16, "test")
+    assert [clip["name"] for clip in manifest["test"]] == ["bear"]
+    assert np.load(clip_paths(manifest, "test")[0]).mean((1, 2, 3)).tolist() == [20, 40, 200]
 
 
 def folders(root, train, test=None):

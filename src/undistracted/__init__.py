@@ -4,11 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from undistracted.analysis.study import load_study
     from undistracted.envs import make_env
     from undistracted.evaluation.agent import load_run
 
-__all__ = ["load_run", "make_env"]
-_HOMES = {"load_run": "undistracted.evaluation.agent", "make_env": "undistracted.envs"}
+__all__ = ["load_run", "load_study", "make_env"]
+_HOMES = {
+    "load_study": "undistracted.analysis.study",
+    "load_run": "undistracted.evaluation.agent",
+    "make_env": "undistracted.envs",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -4,24 +4,55 @@ import argparse
 import csv
 import gc
 import json
+import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from itertools import product
 from pathlib import Path
+from statistics import fmean, pstdev
 from typing import Any
 
 from undistracted.pipeline import use_own_code
 from undistracted.schema import UserError
 
+NAMED = ("task", "background", "method", "scale", "seed")  # in the name of a run's folder
+
 
 def _train(args: argparse.Namespace) -> None:
-    from undistracted.compose import compose, parse_overrides
+    from undistracted.compose import compose, parse_overrides, parse_sweeps
     from undistracted.training.loop import train
 
-    settings = parse_overrides(args.overrides)
-    folder = settings.pop("out", None)
-    config = compose(settings)
-    print(f"The run is in {train(config, Path(folder or f'results/runs/{config.name}').expanduser()).folder}")
+    if args.multirun:
+        values = parse_sweeps(args.overrides)
+    else:
+        values = {key: [x] for key, x in parse_overrides(args.overrides).items()}
+    (out,), runs = values.pop("out", [None]), {}
+    for settings in (dict(zip(values, chosen)) for chosen in product(*values.values())):
+        config = compose(settings)
+        swept = (f"{key}={x}" for key, x in settings.items() if len(values[key]) > 1 and key not in NAMED)
+        name = re.sub(r"[^\w.=-]", "_", "-".join([config.name, *swept]))
+        runs[Path(out or "results/runs", name if args.multirun or not out else "").expanduser()] = config
+    for folder, config in runs.items():
+        print(f"The run is in {train(config, folder).folder}")
+
+
+def _trained(args: argparse.Namespace) -> Any:
+    from undistracted.compose import parse_overrides
+    from undistracted.evaluation.agent import load_run
+
+    return load_run(args.run).under(**parse_overrides(args.overrides))
+
+
+def _evaluate(args: argparse.Namespace) -> None:
+    with redirect_stdout(sys.stderr):  # of videos being prepared
+        returns = _trained(args).evaluate(args.episodes)
+    _show({"returns": returns, "mean": fmean(returns), "std": pstdev(returns)}, args.json)
+
+
+def _video(args: argparse.Namespace) -> None:
+    episode = _trained(args).video(args.out, args.seed)
+    print(f"{args.out} shows an episode with a return of {episode.stats['reward']:.1f}")
 
 
 def _score(args: argparse.Namespace) -> None:
@@ -51,9 +82,12 @@ def _briefly() -> Iterator[None]:
 @_briefly()
 def _plan(args: argparse.Namespace) -> None:
     from undistracted.benchmark.cost import Cost, estimate, forecast
+    from undistracted.pipeline.manifest import is_gathered
     from undistracted.pipeline.plan import plan_stage
 
     folder, runs = plan_stage(args.params, args.results)
+    if is_gathered(folder):
+        return
     costs = [estimate(name, run.variant, run.config) for name, run in runs.items()]
     with (folder / "costs.csv").open("w", newline="") as file:
         rows = ([f"{x:.3g}" if isinstance(x, float) else x for x in cost] for cost in costs)
@@ -82,8 +116,8 @@ def _launch(args: argparse.Namespace) -> None:
         from undistracted.pipeline.slurm import launch_on_slurm
 
         launch_on_slurm(jobs, args.slurm)
-    print(status_table(jobs))
-    if failed := [job.name for job in jobs if job.progress().state == "failed"]:
+    print(status_table(jobs := jobs_of(args.params, False, args.only)))
+    if failed := [job.name for job in jobs if job.state == "failed"]:
         raise UserError(f"{', '.join(failed)} failed. The same command tries again.")
 
 
@@ -106,6 +140,12 @@ def _prune(args: argparse.Namespace) -> None:
 
     size = prune(jobs_of(args.params, False, args.only), args.dry_run)
     print(f"{'It would free' if args.dry_run else 'Freed'} {size / 1e9:.2f} GB of finished runs' snapshots.")
+
+
+def _stage(args: argparse.Namespace) -> None:
+    from undistracted.pipeline import stages
+
+    (stages.train if args.name == "train" else stages.evaluate)()
 
 
 def _doctor(args: argparse.Namespace) -> None:
@@ -160,8 +200,22 @@ def _parser() -> argparse.ArgumentParser:
     command(_doctor, "Check this machine by using each part that a run needs, and say how to mend what fails.")
     sub = command(_train, "Train one run. The same command again resumes it.")
     sub.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="method, task, scale, seed, out, ...")
+    sub.add_argument("-m", "--multirun", action="store_true", help="a run for each value, as in seed=0,1,2")
+    elsewhere = "other surroundings: background, videos.test, env.camera_jitter, ..."
+    sub = command(_evaluate, "Score a trained agent, with its own settings unless they are overridden.")
+    sub.add_argument("run", type=Path, metavar="RUN")
+    sub.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help=elsewhere)
+    sub.add_argument("--episodes", type=_count, default=10, help="default: 10")
+    sub.add_argument("--json", action="store_true")
+    sub = command(_video, "Film a trained agent, beside what it keeps of each frame and what it imagines.")
+    sub.add_argument("run", type=Path, metavar="RUN")
+    sub.add_argument("out", type=Path, metavar="OUT", help="an .mp4 or a .gif")
+    sub.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help=elsewhere)
+    sub.add_argument("--seed", type=int, default=0, help="which episode")
     sub = command(_score, "The Crafter score of any implementation's logs.")
-    sub.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a stats.jsonl or folder per seed")
+    sub.add_argument(
+        "paths", nargs="+", type=Path, metavar="PATH", help="a stats.jsonl per seed, or folders that hold them"
+    )
     sub.add_argument("--budget", type=_count, default=1_000_000, help="steps to score (default: 1e6)")
     sub.add_argument("--json", action="store_true")
     sub = command(_bench, "Time updates, acting and environments, by default with the paper's batch.")
@@ -189,6 +243,8 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--variant", help="the runs' name in figures (default: their method)")
     sub = command(_init, "Make a project folder in which `dvc repro` runs.")
     sub.add_argument("folder", type=Path, metavar="DIR")
+    sub = command(_stage, "What `dvc repro` calls to train or evaluate the study's runs.")
+    sub.add_argument("name", choices=("train", "evaluate"))
     sub = command(_notebook, "Execute a notebook with papermill, showing what it prints.")
     sub.add_argument("source", type=Path)
     sub.add_argument("executed", type=Path)
@@ -197,7 +253,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: list[str] | None = None) -> None:
-    args = _parser().parse_args(argv)
+    args, rest = _parser().parse_known_args(argv)
+    if rest and not (hasattr(args, "overrides") and all("=" in word and word[0] != "-" for word in rest)):
+        _parser().error(f"unrecognized arguments: {' '.join(rest)}")
+    vars(args).get("overrides", []).extend(rest)  # those that follow an option
     use_own_code()
     try:
         args.function(args)

@@ -1,6 +1,7 @@
 """From Hydra groups and overrides to one checked `Config`."""
 
 import dataclasses
+import re
 from collections.abc import Iterable
 from functools import cache, reduce
 from pathlib import Path
@@ -13,6 +14,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from undistracted.config import LEARNER_KEYS, Config, Videos, only_read, reads
+from undistracted.envs import check_distractions
 from undistracted.envs.tasks import TASKS, find_task
 from undistracted.models import plugins
 from undistracted.schema import UserError, flatten, parse, to_dict, unknown
@@ -27,32 +29,44 @@ def choices(group: str) -> list[str]:
     """The names that `group=` accepts."""
     if group == "task":
         return list(TASKS)
-    return sorted({name.split("/")[1] for name in _presets() if name.startswith(f"{group}/")})
+    return sorted({name.split("/")[1] for name in presets() if name.startswith(f"{group}/")})
 
 
 def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
     """Command-line words in Hydra's grammar, such as `seed=1`, as settings for `compose`."""
-    settings: dict[str, Any] = {}
+    settings = parse_sweeps(overrides)
+    if several := [key for key, values in settings.items() if len(values) > 1]:
+        raise UserError(f"{several[0]} has several values; `undistracted train -m` makes a run of each")
+    return {key: values[0] for key, values in settings.items()}
+
+
+def parse_sweeps(overrides: Iterable[str]) -> dict[str, list[Any]]:
+    """Each key's values, of which `seed=0,1` or `seed=range(2)` gives two."""
+    settings: dict[str, list[Any]] = {}
     for word in overrides:
         key, equals, text = word.partition("=")
         if equals and key in AS_TYPED:
-            settings[key] = text
+            settings[key] = [re.sub(r"""^(["'])(.*)\1$""", r"\2", text)]
             continue
         try:
             override = OverridesParser.create().parse_override(word)
+            values = list(override.sweep_iterator()) if override.is_sweep_override() else None
         except HydraException:
             raise UserError(f"{word!r} is not of the form key=value") from None
-        if override.is_sweep_override():
-            raise UserError(f"{word!r} gives several values; list the runs of a study in params.yaml")
-        settings[override.key_or_group] = None if override.is_delete() else override.value()
+        swept = [getattr(x, "text", x) for x in values or ()]  # a quoted string's
+        settings[override.key_or_group] = swept or [None if override.is_delete() else override.value()]
     return settings
 
 
-def compose(settings: dict[str, Any]) -> Config:
-    """The config for group choices and values, nested or under dotted keys."""
+def compose(settings: dict[str, Any], files: dict[str, Any] | None = None) -> Config:
+    """The config for group choices and values, nested or under dotted keys. `files` stand in for those of conf/."""
     settings = flatten(settings)
     if isinstance(settings.get("videos"), str):  # a short form
         settings["videos.source"] = settings.pop("videos")
+    if isinstance(settings.get("encoder"), str):
+        settings.setdefault(f"encoder.{settings.pop('encoder')}", {})
+    if taken := settings.keys() & {"logdir", "log_dir", "output_dir", "hydra.run.dir"}:
+        raise UserError(f"unknown key {min(taken)!r}; did you mean 'out'?")
     if "background" not in settings and (given := [key for key in settings if key.startswith("videos.")]):
         raise UserError(f"{given[0]} is set, but no background shows videos; add background=natural or random")
     chosen = {group: settings.pop(group, default) for group, default in GROUPS.items()}
@@ -61,22 +75,22 @@ def compose(settings: dict[str, Any]) -> Config:
             find_task(name)
         elif name not in choices(group) and (group, name) != ("size", None):
             raise UserError(unknown(group, name, choices(group)))
-    tree = _groups(**chosen, background=str(settings.get("background", "standard")))
+    tree = _groups(presets() | (files or {}), **chosen, background=str(settings.get("background", "standard")))
     literal = {key: value for key, value in settings.items() if key in AS_TYPED}
-    values: Any = _with(tree, {key: value for key, value in settings.items() if key not in literal})
+    values: Any = with_settings(tree, {key: value for key, value in settings.items() if key not in literal})
     if "${" in repr(values):  # OmegaConf takes ten times as long as all the rest
         try:
             values = OmegaConf.to_container(OmegaConf.create(values), resolve=True)
         except OmegaConfBaseException as error:
             raise UserError(str(error)) from None
-    values = _with(values, literal)
-    if isinstance(values.get("objectives"), dict):  # null takes an objective out
-        values["objectives"] = {k: v for k, v in values["objectives"].items() if v is not None}
+    values = with_settings(values, literal)
+    for kind in ("objectives", "encoder"):
+        if isinstance(values.get(kind), dict):  # null takes one out
+            values[kind] = {name: own for name, own in values[kind].items() if own is not None}
     if unread := [key for key in settings if not is_read(values, key) and values["learner"] != "random"]:
         raise UserError(f"{unread[0]}: {values['method']} does not read this key; see docs/parameters.md")
     config = parse(Config, only_read(values["learner"], values))
-    if config.background != "standard" and not find_task(config.task).has_backgrounds:
-        raise UserError(f"{config.task} has only the standard background")
+    check_distractions(config.task, config.background, config.env)
     videos = Videos() if config.background == "standard" else config.videos  # they would only tell equal runs apart
     return _with_plugins(dataclasses.replace(config, videos=videos))
 
@@ -89,7 +103,7 @@ def is_read(values: dict[str, Any], key: str) -> bool:
 
 
 def _with_plugins(config: Config) -> Config:
-    """With the settings that its objectives and world model own, checked and complete."""
+    """With the settings that its objectives, encoder and world model own, checked and complete."""
     for name in config.objectives:
         if plugins.find("objectives", name).learner != config.learner:
             raise UserError(f"objectives.{name} does not fit {config.method}, whose learner is {config.learner}")
@@ -99,11 +113,12 @@ def _with_plugins(config: Config) -> Config:
         own = plugins.settings("worlds", world.model, world.own)
         plugins.find("worlds", world.model).check(config, own)
         world = dataclasses.replace(world, own=to_dict(own))
-    return dataclasses.replace(config, objectives=filled, world=world)
+    encoder = {name: to_dict(plugins.settings("encoders", name, given)) for name, given in config.encoder.items()}
+    return dataclasses.replace(config, objectives=filled, encoder=encoder, world=world)
 
 
 @cache
-def _presets() -> dict[str, Any]:
+def presets() -> dict[str, Any]:
     """Every file of conf/, by its path. Hydra composes them all at once, since a call costs as much as many files."""
     files = (path.relative_to(CONF).with_suffix("").as_posix() for path in sorted(CONF.rglob("[!._]*.yaml")))
     names = {f"preset_{i}": name for i, name in enumerate(files)}
@@ -115,7 +130,7 @@ def _presets() -> dict[str, Any]:
 
 def method_settings(method: str) -> dict[str, Any]:
     """What a method's own file sets."""
-    return _presets()[f"method/{method}"]
+    return presets()[f"method/{method}"]
 
 
 @cache
@@ -132,7 +147,7 @@ def _merged(first: Any, second: Any) -> Any:
     return first | {key: _merged(first.get(key), value) for key, value in second.items()}
 
 
-def _with(tree: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+def with_settings(tree: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     for key, value in settings.items():
         for part in reversed(key.split(".")):
             value = {part: value}
@@ -140,7 +155,9 @@ def _with(tree: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
     return tree
 
 
-def _groups(method: str, task: str, scale: str, size: str | None, background: str) -> dict[str, Any]:
+def _groups(
+    conf: dict[str, Any], method: str, task: str, scale: str, size: str | None, background: str
+) -> dict[str, Any]:
     """Later ones win: the task, its paper's protocol, the method, the scale, the size, and what an ablation removes."""
     learner, record = method_settings(method)["learner"], find_task(task)
     if size and learner in ("pathwise", "sac"):
@@ -152,10 +169,11 @@ def _groups(method: str, task: str, scale: str, size: str | None, background: st
     files = [f"scale/paper/{preset}", f"method/{method}", *[f"scale/{scale}/{preset}"] * (scale != "paper")]
     whole = method_settings(method).get("ablates", method)
     chosen = {"by_task": [task], "by_background": [background], "by_method": dict.fromkeys([whole, method])}
-    layers = [_applying(_presets()[name], chosen) for name in [*files, *([f"size/{size}"] if size else [])]]
+    layers = [_applying(conf[name], chosen) for name in [*files, *([f"size/{size}"] if size else [])]]
     tree = reduce(_merged, layers, {"env": {"image_size": record.image_size, "action_repeat": record.action_repeat}})
     tree.pop("ablates", None)
-    tree = _with(tree, {key: flatten(method_settings(method))[key] for key in ablated(method)})
+    own = flatten(conf[f"method/{method}"])
+    tree = with_settings(tree, {key: own[key] for key in ablated(method) if key in own})
     return only_read(learner, tree) | {"method": method, "task": task, "scale": scale}
 
 

@@ -20,6 +20,8 @@ class Env(Section):
     effects: bool = True  # shadows, reflections and sky, which are most of the cost of rendering on a CPU
     meshes: Literal["stock", "coarse"] = "stock"  # coarse: fewer polygons, and the body's mask from the same pass
     random_scope: Literal["clip", "pool"] = "clip"  # where the random background draws its frames from
+    colour_jitter: Fraction = 0.0  # how far the body's colours wander
+    camera_jitter: Fraction = 0.0  # how far the camera does
 
 
 class Videos(Section):
@@ -42,6 +44,7 @@ class Evaluation(Section):
 
     every: Natural = 0  # environment steps; 0 for never
     episodes: Count = 10  # on test clips, and as many on training clips
+    max_decisions: Count = 10_000  # ends any episode that is played outside training
 
 
 class CuriousSettings(Section):
@@ -49,13 +52,13 @@ class CuriousSettings(Section):
 
     scale: Weight = 1e4
     decay: Fraction = 0.7
-    exponent: Weight = 0.7
+    exponent: Annotated[float, Field(ge=0, le=4)] = 0.7
     epsilon: Positive = 0.01
     initial: Positive = 1e5  # priority of a step that has not been trained on
 
 
 class ReplaySettings(Section):
-    capacity: Count = 5_000_000  # records, over all environments
+    capacity: Annotated[int, Field(gt=0, le=10**9)] = 5_000_000  # records, over all environments
     batch_size: Count = 16
     batch_length: Count = 64  # trained steps per row; one more record gives the context
     train_ratio: Positive = 32  # Dreamer's replayed steps per collected record
@@ -294,12 +297,15 @@ class Config(Section):
     pathwise: PathwiseSettings = PathwiseSettings()
     sac: SACSettings = SACSettings()
     objectives: dict[str, dict[str, Any]] = field(default_factory=dict)  # by module of models/objectives
+    encoder: dict[str, dict[str, Any]] = field(default_factory=dict)  # one of the project's, in place of ours
     viewer_steps: Natural = 0  # steps per row that train a decoder on detached states, for pictures
     runtime: Runtime = Runtime()
 
     def __post_init__(self) -> None:
         if self.task == "crafter" and self.env.action_repeat != 1:
             raise ValueError("Crafter has no action repeat")
+        if len(self.encoder) > (self.learner in ("dreamer", "sac")):
+            raise ValueError("encoder takes one name, and only for the Dreamer and SAC learners")
         replay = self.replay
         needed = replay.batch_length * (replay.batch_size + self.env.count) + 2 * self.env.count
         if replay.capacity < needed:
@@ -365,5 +371,8 @@ class Config(Section):
             raise ValueError("replay.batch_length and behavior.start_steps must cover at least 2 steps")
         if max(self.behavior.start_steps, self.viewer_steps) > replay.batch_length:
             raise ValueError("behavior.start_steps and viewer_steps cannot exceed replay.batch_length")
+        weights = [x for key, x in vars(self.losses).items() if key != "free_nats" and not key.endswith("_grad")]
+        if not any([*weights, *(own.get("scale", 1) for own in self.objectives.values())]):
+            raise ValueError("every loss has a weight of 0, so nothing would learn")
         if self.network.posterior_norm == "batch" and replay.batch_size < 2:
             raise ValueError("batch normalisation needs a replay.batch_size of at least 2")

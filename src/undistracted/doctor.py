@@ -143,12 +143,13 @@ def browser() -> str:
         return "not needed, since plotly is not installed; build the report on another machine"
     import plotly.graph_objects as go
 
+    from undistracted.analysis.figures import Figure
     from undistracted.analysis.images import save_images
 
     with tempfile.TemporaryDirectory() as folder:
-        if fault := save_images({"test": go.Figure()}, Path(folder)):
+        if fault := save_images({"test": Figure("", "", "", go.Figure(), wide=False)}, Path(folder)):
             raise UserError(fault)
-    return "it draws PNG and PDF"
+    return "it draws PDF, SVG and PNG"
 
 
 # Each check, and what to try if it fails in a way that it does not explain itself.

@@ -86,7 +86,7 @@ class SAC(Agent):
         rows, length = config.replay.batch_size, config.replay.batch_length
         apart = ((rows, 1), (settings.auxiliary_rows, length))
         self.windows = Windows(self.history, apart if settings.auxiliary_rows else ((rows, length),))
-        self.encoder = StackEncoder(settings, config.env.image_size)
+        self.encoder = StackEncoder(config)
         self.critic = TwinCritic(settings, actions.size)
         self.actor = SquashedActor(settings, self.encoder.trunk.width, actions.size)
         self.log_temperature = nn.Parameter(torch.tensor(math.log(settings.temperature)))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from undistracted.analysis.style import BASELINES
+from undistracted.analysis.published import DEPRE_BASELINES as BASELINES
 
 ON_PAR = 0.1  # "on par" allows a shortfall of this share of the other side's mean
 DENSE = ("cheetah_run", "walker_walk", "cartpole_swingup")

@@ -1,13 +1,15 @@
-"""What each method keeps of a frame on the control tasks: in pictures, and as numbers."""
+"""What each method keeps of a frame on the control tasks: in pictures, as numbers, and under new distractions."""
 
 import numpy as np
-import plotly.graph_objects as go
+import pandas as pd
 
-from undistracted.analysis.depre import FIGURES, TASKS, fullest_task, scene_title
+from undistracted.analysis.depre import control_runs
+from undistracted.analysis.figures import Figure, Item, NotRun, scale
 from undistracted.analysis.plots import film_strips
-from undistracted.analysis.study import Study, StudyRun, illustrated
-from undistracted.analysis.style import METHODS, finish, label
-from undistracted.analysis.tables import NOT_RUN, Table, table
+from undistracted.analysis.study import Study, StudyRun
+from undistracted.analysis.style import label, scene_title
+from undistracted.analysis.tables import Number, Row, Table, mark_best
+from undistracted.runs.folder import CONDITIONS
 
 KINDS = {
     "depre": {"reconstruction": "reconstruction", "open_loop": "open loop"},
@@ -29,10 +31,6 @@ PROBES = {
 }
 
 
-def _scenes(study: Study) -> list[tuple[str, str]]:
-    return [(task, background) for task in TASKS for background in FIGURES if study.by_variant(task, background)]
-
-
 def _picture(run: StudyRun, kind: str) -> np.ndarray:
     """A layer is shown through its mask, since elsewhere it is never trained."""
     pictures = {key.removeprefix("clip_"): x for key, x in run.pictures.items() if key.startswith("clip_")}
@@ -43,59 +41,73 @@ def _picture(run: StudyRun, kind: str) -> np.ndarray:
     return (pictures[kind] * (pictures[kind.replace("_layer", "_mask")] / 255)).astype(np.uint8)
 
 
-def comparison(study: Study, task: str, background: str) -> go.Figure:
-    """Every method that decodes, on the start of one episode of random play."""
-    runs = [run for own in study.by_variant(task, background).values() for run in illustrated(own)]
-    runs = [run for run in runs if "clip_open_loop" in run.pictures and run.variant in KINDS]
-    runs.sort(key=lambda run: [*KINDS].index(run.config.method))
-    rows: list[tuple[str, np.ndarray | str]] = []
-    frames = np.empty(0)
-    for run in runs:
-        if not np.array_equal(frames, run.pictures["clip_frame"]):  # again only for another image size or repeat
+def comparison(study: Study, runs: pd.DataFrame) -> Item:
+    """Every method that decodes, on the start of one episode of random play of these runs' task."""
+    title = f"What each method keeps: {scene_title(runs.task.iloc[0], runs.background.iloc[0])}"
+    found = {method: study.illustrated(runs[runs.series == method]) for method in KINDS}
+    if not (shown := {method: run for method, run in found.items() if run and "clip_open_loop" in run.pictures}):
+        return NotRun(title)
+    rows, frames = list[tuple[str, np.ndarray]](), np.empty(0)
+    for method, run in shown.items():
+        if not np.array_equal(frames, run.pictures["clip_frame"]):  # again only for other surroundings
             rows.append(("<b>Frame</b>", frames := run.pictures["clip_frame"]))
-        kinds = KINDS[run.config.method]
-        rows += [(f"{label(run.variant)}:<br>{name}", _picture(run, kind)) for kind, name in kinds.items()]
-    steps = runs[0].pictures["clip_step"] if runs else np.empty(0)
-    missing = [label(method) for method in KINDS if all(run.config.method != method for run in runs)]
+        rows += [(f"{label(method)}:<br>{name}", _picture(run, kind)) for kind, name in KINDS[method].items()]
     note = (
-        f"{study.scale(runs)} An open-loop row has seen decisions 0 to 4, and after them only the actions; the others "
-        "see every frame. Layers are shown through their masks. The signal is decoded with the noise held at its first "
-        "value." + (f" Not shown: {', '.join(missing)}." if missing and runs else "")
+        "An open-loop row has seen decisions 0 to 4, and after them only the actions; the others see every frame. "
+        "Layers are shown through their masks. A signal is decoded with the noise held at its first value."
     )
-    figure = film_strips(rows or [("Frame", NOT_RUN)], [f"decision {step}" for step in steps]).update_xaxes(side="top")
-    figure = finish(
-        figure, f"What each method keeps: {scene_title(task, background)}", note, 130 + 98 * max(2, len(rows))
-    )
-    return figure.update_layout(margin_t=figure.layout.margin.t + 20, margin_b=10)
+    plot = film_strips(rows, [f"decision {step}" for step in run.pictures["clip_step"]]).update_xaxes(side="top")
+    return Figure(title, scale(study, runs[runs.series.isin(shown)]), note, plot)
 
 
-def comparisons(study: Study) -> dict[str, go.Figure]:
+def comparisons(study: Study) -> dict[str, Item]:
     """For each background, the task on which the most methods were run."""
-    scenes = [(fullest_task(study, background), background) for background in FIGURES]
-    return {f"kept_{scene[1]}": comparison(study, *scene) for scene in scenes if study.by_variant(*scene)}
+    return {
+        f"kept_{background}": comparison(study, runs[runs.task == runs.groupby("task").series.nunique().idxmax()])
+        for background, runs in control_runs(study).groupby("background")
+    }
 
 
-def measured(runs: list[StudyRun], key: str) -> list[float]:
-    return [x for run in runs if (x := run.evaluation.get("diagnostics", {}).get(key)) is not None]
+def _rows(study: Study, runs: pd.DataFrame, columns: dict[str, str], digits: int) -> list[list[Row]]:
+    """For each task and background, a row for each series."""
+    return [
+        [
+            {"Task": scene_title(*scene), "Method": study.looks[series].label, "Seeds": Number(len(seeds))}
+            | {name: Number.of(seeds.get(key, []), digits) for key, name in columns.items()}
+            for series, seeds in own.groupby("series", sort=False)
+        ]
+        for scene, own in runs.groupby(["task", "background"], sort=False)
+    ]
 
 
-def probes_table(study: Study) -> Table:
-    rows, shown = [], list[StudyRun]()
-    for scene in _scenes(study):
-        groups = study.by_variant(*scene)
-        for variant in sorted(groups, key=lambda x: [*METHODS, x].index(x)):
-            if measured(runs := groups[variant], "probe_body"):
-                cells = {name: ", ".join(f"{x:z.2f}" for x in measured(runs, key)) for key, name in PROBES.items()}
-                rows.append(
-                    {"Task": scene_title(*scene), "Method": label(variant)} | {k: x or "–" for k, x in cells.items()}
-                )
-                shown += runs
-    counts = " or ".join(f"{n:.0f}" for n in sorted(set(measured(shown, "probe_segments")))) or "no"
+def probes_table(study: Study, runs: pd.DataFrame | None = None) -> Item:
+    title, runs = "Denoising as a number", study.runs if runs is None else runs
+    if "probe_body" not in runs or (runs := runs[runs.probe_body.notna() & (runs.probe_segments >= 16)]).empty:
+        return NotRun(title)
     note = (
-        f"{study.scale(shown)} One value per seed, from {counts} segments of random play on unseen clips. Linear "
-        "probes read the body's positions and velocities, and the video's colours on a 4×4 grid, from the actor's "
-        "latent, and are scored on held-out segments. Another names which of a quarter as many videos is playing. "
-        "The shift is how far the latent moves when only the video "
-        "changes, over how far when only the motion does. A denoised latent has a body near 1, and the others near 0."
+        "From random play on unseen clips. Linear probes read the body's positions and velocities, and the video's "
+        "colours on a 4×4 grid, from the actor's latent, and are scored on held-out segments. Another names which of "
+        "12 videos is playing. The shift is how far the latent moves when only the video changes, over how far when "
+        "only the motion does. A denoised latent has a body near 1, and the others near 0."
     )
-    return table("Denoising as a number", note, rows)
+    return Table(title, scale(study, runs), note, [row for rows in _rows(study, runs, PROBES, 2) for row in rows])
+
+
+def robustness_table(study: Study) -> Item:
+    title, played = "Returns under distractions that training did not have", study.evaluations
+    means = played[played.split.isin(CONDITIONS)].groupby(["run", "split"])["return"].mean().unstack()
+    if means.empty:
+        return NotRun(title)
+    runs, columns = (
+        study.runs.join(means, "run", "inner"),
+        {key: key.replace("_", " ").capitalize() for key in CONDITIONS},
+    )
+    groups = _rows(study, runs, columns, 0)
+    for rows in groups:
+        mark_best(rows, list(columns.values()))
+    note = (
+        "Each final policy plays up to 10 episodes under each; ± is the standard deviation over seeds. Colour and "
+        "camera, at an intensity of 0.2, join the background that it trained with. An agent that trained without "
+        "videos meets the stand-ins."
+    )
+    return Table(title, scale(study, runs), note, [row for rows in groups for row in rows])

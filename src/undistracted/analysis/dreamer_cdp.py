@@ -1,63 +1,32 @@
 """The figures and tables of the Dreamer-CDP paper, from a study's Crafter runs."""
 
+import html
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from undistracted.analysis import crafter_scores as crafter
 from undistracted.analysis import published
-from undistracted.analysis.plots import add_curve, film_strips
-from undistracted.analysis.statistics import Summary, welch
-from undistracted.analysis.study import Study, StudyRun, illustrated, longest_first, training_returns
-from undistracted.analysis.style import DASHES, colour, finish, label
-from undistracted.analysis.tables import NOT_RUN, Table, table
+from undistracted.analysis.crafter_scores import ACHIEVEMENTS
+from undistracted.analysis.figures import Figure, Item, NotRun, scale
+from undistracted.analysis.plots import film_strips, learning_curves
+from undistracted.analysis.study import Study
+from undistracted.analysis.style import label
+from undistracted.analysis.tables import Number, Row, Table, mark_best
 
 COMPARED = ("dreamer_v3", "dreamer_pro", "mudreamer", "dreamer_cdp")
-ABLATIONS = ("dreamer_cdp", "cdp_no_reward_gradient", "cdp_no_prediction", "cdp_no_kl")
+ABLATIONS = ("cdp_no_reward_gradient", "cdp_no_prediction", "cdp_no_kl")
 
 
-def _episodes(run: StudyRun) -> crafter.Episodes:
-    return crafter.within(run.episodes, run.config.env_steps)
+def _runs(study: Study, *series: str) -> pd.DataFrame:
+    """Those that finished an episode."""
+    runs = study.on("crafter").dropna(subset="score")
+    return runs[runs.series.isin(series)] if series else runs
 
 
-def scores_of(runs: list[StudyRun]) -> list[float]:
-    return [crafter.score(episodes) for episodes in map(_episodes, runs) if episodes]
-
-
-def _groups(study: Study) -> dict[str, list[StudyRun]]:
-    """By variant, the runs that finished at least one episode."""
-    groups = {variant: [r for r in runs if _episodes(r)] for variant, runs in study.by_variant("crafter").items()}
-    return {variant: runs for variant, runs in groups.items() if runs}
-
-
-def _scale(study: Study, variants: tuple[str, ...] = ()) -> str:
-    groups = _groups(study)
-    missing = [label(variant) for variant in variants if variant not in groups]
-    runs = [run for variant in variants or groups for run in groups.get(variant, [])]
-    return study.scale(runs) + (f" Not run: {', '.join(missing)}." if missing and runs else "")
-
-
-def results(study: Study) -> pd.DataFrame:
-    """One row per run: its score, and its return over the last tenth of its steps."""
-    rows = [
-        (variant, run.config.seed, run.config.env_steps, crafter.score(_episodes(run)))
-        + (crafter.final_return(_episodes(run), run.config.env_steps // 10),)
-        for variant, runs in _groups(study).items()
-        for run in runs
-    ]
-    return pd.DataFrame(rows, columns=["variant", "seed", "env_steps", "score", "reward"]).assign(task="crafter")
-
-
-def curves(study: Study) -> pd.DataFrame:
-    """Training returns, averaged per seed in bins of steps, then over seeds."""
-    frames = [pd.DataFrame(columns=["env_steps", "variant", "return", "std"])]
-    groups = _groups(study)
-    width = min(10_000, max((runs[0].config.env_steps for runs in groups.values()), default=0) / 10)
-    for variant, runs in groups.items():
-        seeds = training_returns(runs, width)
-        curve = pd.DataFrame({"variant": variant, "return": seeds.mean(axis=1), "std": seeds.std(axis=1, ddof=0)})
-        frames.append(curve.rename_axis("env_steps").reset_index())
-    return pd.concat(frames[1:] or frames, ignore_index=True).assign(task="crafter")
+def _absent(runs: pd.DataFrame, methods: tuple[str, ...]) -> str:
+    missing = [label(method) for method in methods if method not in set(runs.series)]
+    return f" Not run: {', '.join(missing)}." * bool(missing)
 
 
 def table_1(study: Study) -> Table:
@@ -67,7 +36,7 @@ def table_1(study: Study) -> Table:
         "No action prediction": "actions",
         "No view augmentation": "augmentation",
     }
-    rows = [
+    rows: list[Row] = [
         {"Method": label(method)}
         | {name: "no" if use in study.ingredients[method] else "yes" for name, use in columns.items()}
         for method in COMPARED
@@ -76,132 +45,110 @@ def table_1(study: Study) -> Table:
         "Derived from the objectives that each method trains here. The paper's table differs: it marks Dreamer "
         "and MuDreamer as contrastive, DreamerPro as predicting actions and MuDreamer as augmenting views."
     )
-    return table("Table 1. What each method uses", note, rows)
+    return Table("Table 1. What each method uses", "", note, rows)
 
 
 def table_2(study: Study) -> Table:
-    ours, rows = results(study), []
-    reference = ours.query("variant == 'dreamer_v3'")
-    for variant in dict.fromkeys([*published.CRAFTER, *ours.variant]):
-        own, theirs = ours[ours.variant == variant], published.CRAFTER.get(variant, published.Published(""))
-        comparable = variant != "dreamer_v3" and set(own.env_steps) == set(reference.env_steps)
-        test = welch(own.score, reference.score) if comparable else None
-        untested = "needs 2 seeds" if comparable and len(own) else "–"
-        rows.append(
-            {
-                "Method": label(variant),
-                "Published score (%)": theirs.score or "–",
-                "Published reward": theirs.reward or "–",
-                "Our score (%)": str(Summary.of(own.score)) if len(own) else NOT_RUN,
-                "Our reward": str(Summary.of(own.reward)) if len(own) else NOT_RUN,
-                "Our steps": f"{own.env_steps.max():,}" if len(own) else "–",
-                "Our seeds": str(len(own)),
-                "Our t-test against DreamerV3": (
-                    f"p = {test.p:.2g}; difference {test.difference:z.1f} ({test.low:.1f} to {test.high:.1f})"
-                    if test
-                    else untested
-                ),
-            }
-        )
+    runs, rows, columns = _runs(study), list[Row](), {"score": "score (%)", "final_return": "reward"}
+    for series in dict.fromkeys([*published.CRAFTER, *runs.series]):
+        own, theirs = runs[runs.series == series], published.CRAFTER.get(series, {})
+        row: Row = {"Method": study.looks[series].label if len(own) else label(series)}
+        for key, name in columns.items():
+            row[f"Published {name}"] = Number(theirs[key][0], 1, theirs[key][1]) if key in theirs else Number(np.nan)
+        row |= {f"Our {name}": Number.of(own[key], 1, ddof=0) for key, name in columns.items()}
+        rows.append(row | {"Steps": Number(own.env_steps.max()), "Seeds": Number(len(own) or np.nan)})
+    mark_best(rows, [f"Published {name}" for name in columns.values()])
+    longest = [row for row in rows if row["Steps"] == Number(runs.env_steps.max())]
+    mark_best(longest, [f"Our {name}" for name in columns.values()])
     note = (
-        f"{_scale(study)} Our score covers all training episodes, our reward those of the last tenth of the steps; "
-        "± is the population standard deviation over seeds. The test is Welch's, on scores at equal budgets, with a "
-        f"95% interval; the paper reports {published.CRAFTER_T_TEST} for Dreamer-CDP. Published values are for "
-        "1,000,000 steps, and DreamerV3's are from its 2023 network at 16 times the train ratio."
+        "Our score covers all training episodes, and our reward those of the last tenth of the steps; ± is the "
+        "population standard deviation over seeds. Published values are for 1,000,000 steps, and DreamerV3's are from "
+        "its 2023 network at 16 times the train ratio."
     )
-    return table("Table 2. Crafter score and reward", note, rows)
+    return Table("Table 2. Crafter score and reward", scale(study, runs), note, rows)
 
 
-def runs_table(study: Study) -> Table:
+def runs_table(study: Study) -> Item:
     """Every seed, with the diagnostics that tell learning from collapse."""
-    rows = []
-    for variant, runs in _groups(study).items():
-        for run in runs:
-            last = run.metrics[-1] if run.metrics else {}
-            frozen = run.evaluation.get("returns", {}).get("test", [])
-            diagnostics = {"loss/cdp": "Prediction loss", "cdp_batch_mean": "Batch-mean loss"}
-            diagnostics["embedding_spread"] = "Embedding spread"
-            rows.append(
-                {
-                    "Method": label(variant),
-                    "Seed": str(run.config.seed),
-                    "Steps": f"{run.config.env_steps:,}",
-                    "Score (%)": f"{crafter.score(_episodes(run)):.2f}",
-                    "Return, last 30 episodes": f"{np.mean([e['reward'] for e in run.episodes[-30:]]):.2f}",
-                    "Return, frozen policy": f"{np.mean(frozen):.2f} ({len(frozen)} episodes)" if frozen else NOT_RUN,
-                }
-                | {name: f"{last[key]:.3f}" if key in last else "–" for key, name in diagnostics.items()}
-                | {
-                    "Minutes": f"{run.info['wall_seconds'] / 60:.1f}",
-                    "Device": run.info["hardware"]["device"],
-                }
-            )
+    runs, rows = _runs(study), list[Row]()
+    columns = {"loss/cdp": "Prediction loss", "cdp_batch_mean": "Batch-mean loss", "embedding_spread": "Spread"}
+    last = study.metrics.groupby("run").last().reindex(runs.run, columns=list(columns))
+    for run in runs.itertuples():
+        row: Row = {"Method": study.looks[run.series].label, "Seed": Number(run.seed), "Steps": Number(run.env_steps)}
+        row |= {"Score (%)": Number(run.score, 2), "Reward": Number(run.final_return, 2)}
+        row["Frozen policy"] = Number(study.test_returns.reindex(columns=[run.run]).ffill().tail(1).mean().iloc[0], 2)
+        rows.append(row | {name: Number(last.loc[run.run, key], 3) for key, name in columns.items()})
     note = (
-        f"{_scale(study)} Losses are 1 - cos over the last logging interval. Prediction means something only if its "
-        "loss is well below that of predicting the batch's mean embedding, and the spread (0 to 1) is not near 0."
+        "Losses are 1 - cos over the last logging interval. Prediction means something only if its loss is well below "
+        "that of predicting the batch's mean embedding, and the embeddings' spread (0 to 1) is not near 0."
     )
-    return table("Every Crafter run", note, rows)
+    return Table("Every Crafter run", scale(study, runs), note, rows) if rows else NotRun("Every Crafter run")
 
 
-def figure_1c(study: Study) -> go.Figure:
-    groups = _groups(study)
+def figure_1c(study: Study) -> Item:
+    title = "Figure 1c. What each objective keeps of a frame"
     names = {"dreamer_v3": "Reconstruction", "dreamer_cdp": "CDP", "cdp_no_prediction": "Neither"}
-    pictures = {variant: run.pictures for variant in names for run in illustrated(groups.get(variant, []))}
-    names |= {v: f"{names[v]}<br>{groups[v][0].config.env_steps:,} steps" for v in pictures}
-    shown = next((p for p in pictures.values() if p), {})
-    rows = [("Frame", shown.get("frame", NOT_RUN))]
-    for variant, name in names.items():
-        missing = "no decoder: set viewer_steps" if pictures.get(variant) else NOT_RUN
-        rows.append((name, pictures.get(variant, {}).get("reconstruction", missing)))
+    found = {method: run.pictures for method in names if (run := study.illustrated(_runs(study, method)))}
+    if not (found := {method: pictures for method, pictures in found.items() if "reconstruction" in pictures}):
+        return NotRun(title)
+    first, runs = next(iter(found.values())), _runs(study, *found)
+    rows = [("Frame", first["frame"]), *((names[method], x["reconstruction"]) for method, x in found.items())]
     note = (
-        f"{_scale(study, tuple(names))} One episode of random play, decoded from the states of each method's first "
-        "seed. For CDP and Neither, the decoder learned from detached states and never shaped them."
+        "One episode of random play, decoded from the states of each method's first seed. Where a method has no "
+        "decoder, one learned from detached states (viewer_steps) and never shaped them." + _absent(runs, tuple(names))
     )
-    figure = film_strips(rows, [f"step {step}" for step in shown.get("step", [])])
-    return finish(figure, "Figure 1c. What each objective keeps of a frame", note, 540)
+    return Figure(title, scale(study, runs), note, film_strips(rows, [f"step {step}" for step in first["step"]]))
 
 
-def figure_a1(study: Study) -> go.Figure:
-    return achievements(study, ("dreamer_v3", "dreamer_cdp"), "Figure A.1. Success per achievement")
+def figure_a1(study: Study) -> Item:
+    methods = ("dreamer_v3", "dreamer_cdp")
+    runs = _runs(study, *methods)
+    return achievements(study, runs, "Figure A.1. Success per achievement", _absent(runs, methods))
 
 
-def achievements(study: Study, variants: tuple[str, ...], title: str = "Success per achievement") -> go.Figure:
-    groups = _groups(study)
-    rates = {v: np.array([crafter.success_rates(_episodes(r)) for r in groups[v]]) for v in variants if v in groups}
-    order = np.argsort(-next(iter(rates.values()), np.zeros((1, 22))).mean(0), kind="stable")
-    names = [crafter.ACHIEVEMENTS[i].replace("_", " ") for i in order]
-    figure = go.Figure()
-    for variant, seeds in rates.items():
-        seeds, name = seeds[:, order], f"{label(variant)}, {groups[variant][0].config.env_steps:,} steps"
-        fill = {"color": colour(variant), "pattern": {"shape": "/" * (variant in DASHES), "solidity": 0.25}}
-        figure.add_bar(x=names, y=seeds.mean(0), name=name, marker=fill, offsetgroup=variant)
-        if len(seeds) > 1:
-            dots = {"marker": {"color": "#333333", "size": 3}, "mode": "markers", "showlegend": False}
-            figure.add_scatter(x=names * len(seeds), y=seeds.ravel(), offsetgroup=variant, name="seeds", **dots)
-    figure.update_layout(scattermode="group", showlegend=True)
-    figure.update_layout(legend={"x": 0.99, "xanchor": "right"} if len(rates) <= 4 else {})  # more would hide bars
-    figure.update_xaxes(tickangle=-45)
-    figure.update_yaxes(title="Success rate (%)", type="log", range=[-2, 2.05], dtick=1)
-    note = (
-        f"{_scale(study, variants)} All training episodes, sorted by the first method. Bars are means over seeds, "
-        "and dots are single seeds. No bar means under 0.01%."
-    )
-    return finish(figure, title, note, 480)
+def achievements(study: Study, runs: pd.DataFrame, title: str = "Success per achievement", note: str = "") -> Item:
+    """Bars for a few series, and a table of colours for more."""
+    if (runs := runs.dropna(subset="score")).empty:
+        return NotRun(title)
+    columns = {f"achievement_{name}": name.replace("_", " ") for name in ACHIEVEMENTS}
+    by_run = [100 * (study.training_episodes(run)[list(columns)] >= 1).mean() for run in runs.run]
+    seeds = pd.DataFrame(by_run, index=list(runs.series)).rename(columns=columns)
+    means = seeds.groupby(level=0, sort=False).mean()
+    means = means[means.iloc[0].sort_values(ascending=False, kind="stable").index]
+    labels, plot = [study.looks[series].label for series in means.index], go.Figure()
+    if len(means) > 3:
+        cells = {
+            "text": means.round().astype(int),
+            "texttemplate": "%{text}",
+            "colorscale": "Blues",
+            "showscale": False,
+        }
+        plot.add_heatmap(
+            x=means.columns, y=list(map(html.escape, labels)), z=np.log1p(means), hoverinfo="skip", **cells
+        )
+        plot.update_yaxes(autorange="reversed").update_layout(height=170 + 28 * len(means))
+        note = f"The percentage of all training episodes, as a mean over seeds.{note}"
+    else:
+        for series, name in zip(means.index, labels):
+            group, own = {"offsetgroup": series, "name": html.escape(name)}, seeds.loc[[series]]
+            plot.add_bar(x=means.columns, y=means.loc[series], marker_color=study.looks[series].colour, **group)
+            dots = {"marker": {"color": "#222222", "size": 3}, "mode": "markers", "showlegend": False}
+            plot.add_scatter(x=list(own.columns) * len(own), y=own.to_numpy().ravel(), **group, **dots)
+        plot.update_yaxes(title="Success rate (%)", type="log", range=[-2, 2.05], dtick=1)
+        plot.update_layout(scattermode="group", showlegend=True, height=420)
+        note = (
+            f"All training episodes. Bars are means over seeds, and dots single seeds. No bar means under 0.01%.{note}"
+        )
+    data = means.set_axis(labels).rename_axis("series").reset_index()
+    return Figure(title, scale(study, runs), note, plot.update_xaxes(tickangle=-45), data)
 
 
-def curves_figure(study: Study, variants: tuple[str, ...], title: str) -> go.Figure:
-    figure, data = go.Figure(), curves(study).set_index("env_steps")
-    for variant in variants:
-        if len(own := data[data.variant == variant]):
-            add_curve(figure, variant, own["return"], own["std"])
-    figure.update_xaxes(title="Environment steps", rangemode="tozero").update_yaxes(title="Episode return")
-    note = f"{_scale(study, variants)} Training episodes in bins of steps; bands are standard deviations over seeds."
-    return finish(figure, title, note)
+def figure_a2(study: Study) -> Item:
+    runs, title = _runs(study, "dreamer_cdp", *ABLATIONS), "Figure A.2. Ablations"
+    if not runs.series.isin(ABLATIONS).any():
+        return NotRun(title)
+    return learning_curves(study, runs, title, _absent(runs, ("dreamer_cdp", *ABLATIONS)))
 
 
-def figure_a2(study: Study) -> go.Figure:
-    return curves_figure(study, ABLATIONS, "Figure A.2. Ablations")
-
-
-def all_curves(study: Study) -> go.Figure:
-    return curves_figure(study, longest_first(_groups(study)), "Every variant on Crafter")
+def all_curves(study: Study) -> Item:
+    return learning_curves(study, _runs(study), "Every variant on Crafter")

@@ -1,125 +1,130 @@
-"""Writes figures and tables to files, and gathers a study's into one offline page."""
+"""Writes a study's figures and tables to files, and gathers them into one offline page."""
 
+import shutil
+import time
+from collections import Counter
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any
 
 import jinja2
 import pandas as pd
-import plotly.graph_objects as go
 import plotly.io as pio
 from plotly.offline import get_plotlyjs
-from plotly.subplots import make_subplots
 
-from undistracted.analysis.depre import fullest_task, progress_of, scene_title
-from undistracted.analysis.explorer import add_returns
-from undistracted.analysis.images import save_images
-from undistracted.analysis.plots import add_curve
-from undistracted.analysis.statistics import interval
-from undistracted.analysis.study import Study, StudyRun
-from undistracted.analysis.style import finish
-from undistracted.analysis.tables import Table, table
+from undistracted.analysis import provenance, published, verdicts
+from undistracted.analysis.figures import Figure, Item, NotRun
+from undistracted.analysis.images import FORMATS, save_images
+from undistracted.analysis.plots import is_tested, learning_curves, returns_by_step
+from undistracted.analysis.study import Study
+from undistracted.analysis.style import scene_title
+from undistracted.analysis.tables import Number, Table, csv
 from undistracted.files import write_json
+from undistracted.schema import UserError
 
-Item: TypeAlias = go.Figure | Table
-
-
-def _suite(run: StudyRun) -> str:
-    return "Crafter" if run.config.task == "crafter" else "Control"
-
-
-def headline(study: Study) -> go.Figure:
-    """Training returns on Crafter, and test returns on a control task, behind videos if methods meet there."""
-    scenes = [(fullest_task(study, background), background) for background in ("natural", "random", "standard")]
-    scene = max(scenes, key=lambda x: min(2, len(study.by_variant(*x))))
-    crafter, control = study.by_variant("crafter"), study.by_variant(*scene)
-    titles = ("Crafter", scene_title(*scene) + " background")
-    figure = make_subplots(1, 2, subplot_titles=titles, horizontal_spacing=0.12).update_annotations(font_size=14)
-    if crafter:
-        add_returns(figure, crafter, row=1, col=1)
-    for variant, runs in control.items():
-        seeds = progress_of(runs)
-        add_curve(figure, variant, seeds.mean(axis=1), interval(seeds), row=1, col=2)
-    figure.update_yaxes(title="Training return", col=1).update_yaxes(title="Test return", col=2)
-    figure.update_xaxes(title="Environment steps", rangemode="tozero", col=2)
-    figure.update_layout(showlegend=True, legend={"tracegroupgap": 0, "font_size": 11}).update_yaxes(rangemode="tozero")
-    notes = (study.scale([run for runs in groups.values() for run in runs]) for groups in (crafter, control))
-    note = "Left: {} Faint lines are single seeds. Right: {} Bands, from two seeds on, are 95% intervals.".format(
-        *notes
-    )
-    legend_height = 19 * len(crafter | control)
-    return finish(figure, "Results at this scale", note, max(470, 170 + legend_height))
+SCENE = ["task", "background"]
+LONG = 32  # rows, beyond which a table is folded
+Sections = dict[str, dict[str, Item]]
 
 
-def departures(study: Study) -> Table:
-    """Every setting that differs from the paper's protocol, and the runs that have it."""
-    users: dict[tuple[str, ...], list[StudyRun]] = {}
-    for run in study.runs:
-        for key, values in run.departures.items():
-            texts = (f"{x:g}" if isinstance(x, float) else str(x) for x in values)
-            users.setdefault((_suite(run), key, *texts), []).append(run)
-    rows = []
-    for (suite, key, paper, here), runs in sorted(users.items()):
-        everyone = [run for run in study.runs if _suite(run) == suite]
-        tasks, variants = {run.config.task for run in runs}, {run.variant for run in runs}
-        all_tasks = tasks == {run.config.task for run in everyone}
-        all_variants = variants >= {run.variant for run in everyone if run.config.learner != "random"}
-        rows.append(
-            {"Tasks": suite if all_tasks else ", ".join(sorted(tasks)), "Setting": key, "Paper": paper, "Here": here}
-            | {"Variants": "all" if all_variants else ", ".join(sorted(variants))}
-        )
-    note = f"Study {study.name}, against the same methods at scale paper." + ("" if rows else " There are none.")
-    return table("Departures from the papers' settings", note, rows)
+def _main_runs(study: Study) -> list[pd.DataFrame]:
+    """The longest on Crafter, and those of the other task that has the most, behind videos if there are any."""
+    crafter, others = study.on("crafter").dropna(subset="score"), study.runs.query("task != 'crafter'")
+    scenes = [runs for _, runs in others.dropna(subset="final_return").groupby(SCENE)]
+    fullest = sorted(scenes, key=lambda runs: (runs.background.iloc[0] == "natural", len(runs)))[-1:]
+    return [runs[runs.env_steps == runs.env_steps.max()] for runs in [crafter, *fullest] if len(runs)]
 
 
-def provenance(study: Study) -> Table:
-    rows = [
-        {"Run": run.folder.name, "Commit": "; ".join([run.info["commit"] or "–", *run.kept])}
-        | {"Hardware": "{device}; threads: {threads}; {precision}".format(**run.info["hardware"])}
-        | {"Minutes": f"{run.info['wall_seconds'] / 60:.1f}", "Command": run.command}
-        for run in study.runs
-    ]
-    return table("Where each run comes from", f"Study {study.name}. Commands are for today's presets.", rows)
+def headline(study: Study) -> Item:
+    return learning_curves(study, pd.concat(_main_runs(study) or [study.runs]), "Results at this scale")
+
+
+def findings(study: Study) -> list[str]:
+    """A few sentences, computed from the runs."""
+    lines = []
+    for runs in _main_runs(study):
+        task, background, steps = runs.iloc[0][[*SCENE, "env_steps"]]
+        column, what, digits = ("score", "score (%)", 1) if task == "crafter" else ("final_return", "test return", 0)
+        series = sorted(runs.groupby("series")[column], key=lambda pair: -pair[1].mean())
+        best = []
+        for name, seeds in series[:3]:
+            theirs, count = published.result(name, task, background, "score"), len(seeds)
+            known = f"{count} seed{'s' * (count > 1)}" + (f"; published, at full size: {theirs[0]:g}" if theirs else "")
+            best.append(f"{study.looks[name].label} {Number.of(seeds, digits, int(task != 'crafter'))} ({known})")
+        lines.append(f"{scene_title(task, background)}, {what} after {steps:,} steps: {', then '.join(best)}.")
+    words = Counter(verdict.word for *_, verdict in verdicts.judged(study))
+    counts = ", ".join(f"{n} × {word}" for word, n in words.most_common())
+    return [*lines, f"Verdicts on the {words.total()} claims: {counts}."]
 
 
 def save(study: Study, items: dict[str, Item]) -> None:
     """Write each item under its name, in every format."""
-    figures = {name: item for name, item in items.items() if isinstance(item, go.Figure)}
-    for folder in ("figures", "tables"):
-        (study.folder / folder).mkdir(exist_ok=True)
+    figures, tables = study.folder / "figures", study.folder / "tables"
+    for folder in (figures, tables):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
     for name, item in items.items():
-        if isinstance(item, Table):
-            item.write(study.folder / "tables" / name)
-        else:
-            item.write_html(study.folder / "figures" / f"{name}.html", include_plotlyjs="directory", div_id=name)
-    if fault := save_images(figures, study.folder / "figures"):
-        print(f"Figures are saved as HTML only, not PNG and PDF: {fault}")
+        if isinstance(item, Table) and item.rows:
+            for form, text in (("csv", csv(item.data)), ("md", item.markdown()), ("tex", item.latex(name))):
+                (tables / f"{name}.{form}").write_text(text, "utf-8-sig" if form == "csv" else "utf-8")
+        elif isinstance(item, Figure):
+            item.plot.write_html(figures / f"{name}.html", include_plotlyjs="directory", div_id=name)
+            (figures / f"{name}.txt").write_text(f"{item.title}. {item.scale} {item.note}\n", "utf-8")
+            if item.data is not None:
+                (figures / f"{name}.csv").write_text(csv(item.data), "utf-8-sig")
+    if fault := save_images({name: x for name, x in items.items() if isinstance(x, Figure)}, figures):
+        print(f"Figures are saved as HTML only, not PDF, SVG and PNG: {fault}")
 
 
-def write_page(study: Study, sections: dict[str, dict[str, Item]]) -> Path:
+def _entry(study: Study, name: str, item: Figure | Table) -> dict[str, Any]:
+    folder = "tables" if isinstance(item, Table) else "figures"
+    files = {form: f"{folder}/{name}.{form}" for form in ("csv", *FORMATS, "tex", "md")}
+    links = {form.upper(): path for form, path in files.items() if (study.folder / path).exists()}
+    entry = {"name": name, "item": item, "links": links | {"notebook": "notebooks/figures.ipynb"}}
+    if isinstance(item, Table):
+        return entry | {"body": item.html(), "folded": len(item.rows) > LONG}
+    options = {"div_id": name, "config": {"responsive": True, "displaylogo": False}, "default_height": None}
+    return entry | {"body": pio.to_html(item.plot, include_plotlyjs=False, full_html=False, **options)}
+
+
+def write_page(study: Study, sections: Sections) -> Path:
     """index.html, which needs no network and no other file."""
-
-    def fragment(name: str, item: Item) -> str:
-        if isinstance(item, Table):
-            return item.html()
-        return pio.to_html(item, include_plotlyjs=False, full_html=False, div_id=name)
-
+    parts = {
+        title: {
+            "entries": [_entry(study, name, x) for name, x in items.items() if not isinstance(x, NotRun)],
+            "not_run": [x.title for x in items.values() if isinstance(x, NotRun)],
+        }
+        for title, items in sections.items()
+        if items
+    }
     environment = jinja2.Environment(loader=jinja2.PackageLoader("undistracted", "analysis"), autoescape=True)
-    page = environment.get_template("report.html.jinja").render(
-        study=study,
-        departs=any(run.departures for run in study.runs),
-        sections={title: [fragment(*pair) for pair in items.items()] for title, items in sections.items() if items},
-        plotly=get_plotlyjs(),
-    )
-    path = study.folder / "index.html"
-    path.write_text(page, encoding="utf-8")
+    texts = {"notices": provenance.notices(study), "findings": findings(study), "plotly": get_plotlyjs()}
+    page = environment.get_template("report.html.jinja").render(study=study, parts=parts, **texts)
+    (path := study.folder / "index.html").write_text(page, encoding="utf-8")
     return path
 
 
-def write_summary(study: Study, results: list[pd.DataFrame], curves: list[pd.DataFrame]) -> None:
-    """What `dvc metrics show` and `dvc plots show` read: means over seeds, by task and variant."""
+def write_summary(study: Study) -> None:
+    """What `dvc metrics show` and `dvc plots show` read: the study's own means over seeds, by task and variant."""
     metrics: dict[str, dict] = {}
-    for runs in results:
-        for task, own in runs.drop(columns=["seed", "env_steps"]).groupby("task"):
-            metrics[task] = own.drop(columns="task").groupby("variant").mean().round(2).to_dict("index")
+    curves = [pd.DataFrame(columns=["task", "variant", "env_steps", "return"])]
+    for (task, background), runs in study.runs[study.runs.study == study.name].groupby(SCENE, sort=False):
+        scene = task if task == "crafter" else f"{task}-{background}"
+        for variant, seeds in runs.groupby("variant", sort=False):
+            means = seeds[["score", "final_return"]].mean().dropna().round(2)
+            named = means.rename({"final_return": "reward" if task == "crafter" else "return"})
+            metrics.setdefault(scene, {})[variant] = named.to_dict()
+            curve = returns_by_step(study, seeds, is_tested(study, runs)).mean(axis=1)
+            curves.append(pd.DataFrame({"task": scene, "variant": variant, "env_steps": curve.index, "return": curve}))
     write_json(study.folder / "metrics.json", metrics)
-    pd.concat(curves)[["task", "variant", "env_steps", "return"]].to_csv(study.folder / "curves.csv", index=False)
+    pd.concat(curves[1:] or curves).to_csv(study.folder / "curves.csv", index=False)
+
+
+def write(study: Study, sections: Sections) -> None:
+    """Then fail if a run has, and change the plan's folder, so that the next `dvc repro` tries that run again."""
+    save(study, {name: item for items in sections.values() for name, item in items.items()})
+    write_summary(study)
+    print(f"Open {write_page(study, sections)}")
+    own = study.missing[study.missing.study == study.name]
+    if (study.folder / "trained.json").exists() and (len(own) or study.failed_evaluations):
+        (study.folder / "plan/retry.txt").write_text(f"{time.time()}\n")
+        raise UserError("\n".join(["the report is incomplete. `dvc repro` tries again.", *provenance.notices(study)]))

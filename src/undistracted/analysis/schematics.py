@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import plotly.graph_objects as go
 
-from undistracted.analysis.style import finish
+from undistracted.analysis.figures import Figure
 
 INK, GREY, GREEN, RED = "#222222", "#8A8A8A", "#009E73", "#D55E00"
 RADIUS = 0.36
@@ -54,7 +54,7 @@ class Diagram:
         self.text((x0 + x1) / 2 + shift[0], (y0 + y1) / 2 + shift[1], f"L<sub>{name}</sub>", RED)
 
 
-def dreamer_cdp() -> go.Figure:
+def dreamer_cdp() -> Figure:
     d = Diagram(16, 6.4)
     for left, name in ((0.5, "DreamerV3"), (8.7, "Dreamer-CDP")):
         d.text(left + 3.3, 6.1, f"<b>{name}</b>", size=15)
@@ -86,12 +86,12 @@ def dreamer_cdp() -> go.Figure:
         "Squares are deterministic. DreamerV3 decodes the frame from h and z (grey). Dreamer-CDP instead predicts "
         "the embedding u from h, which has not seen that frame (green). Both also predict reward and continuation."
     )
-    return finish(d.figure, "Figure 1a, b. Reconstruction and representation prediction", note, 470).update_layout(
-        margin={"l": 10, "b": 10}
+    return Figure(
+        "Figure 1a, b. Reconstruction and representation prediction", "", note, d.figure.update_layout(height=390)
     )
 
 
-def depre_state_space() -> go.Figure:
+def depre_state_space() -> Figure:
     d = Diagram(13, 5.2)
     steps = ("t-1", "t", "t+1")
     latents, histories = [], []
@@ -117,10 +117,10 @@ def depre_state_space() -> go.Figure:
         "The current latent (green) is the bottleneck between the past (black) and what is predicted (grey). "
         "The history h is a GRU's state, which also takes in each action. Only the auxiliary losses use it."
     )
-    return finish(d.figure, "Figure 2. DePre's state-space model", note, 430).update_layout(margin={"l": 10, "b": 10})
+    return Figure("Figure 2. DePre's state-space model", "", note, d.figure.update_layout(height=350))
 
 
-def depre_losses() -> go.Figure:
+def depre_losses() -> Figure:
     d = Diagram(16, 5.6)
     for left, title in ((0.2, "a. Consistency and CLUB"), (8.6, "b. Contrast and reconstruction")):
         d.text(left + 3.5, 5.3, f"<b>{title}</b>", size=15)
@@ -151,4 +151,4 @@ def depre_losses() -> go.Figure:
         "The slow encoder, a moving average, gets no gradient. LTC fits the prediction to it, and CLUB charges for "
         "what the prediction knows. NCE must tell the true current latent from those of the batch's other rows."
     )
-    return finish(d.figure, "Figure 3. DePre's auxiliary losses", note, 430).update_layout(margin={"l": 10, "b": 10})
+    return Figure("Figure 3. DePre's auxiliary losses", "", note, d.figure.update_layout(height=350))

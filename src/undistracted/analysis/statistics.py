@@ -1,80 +1,74 @@
-"""Summaries over seeds."""
+"""Differences between seeds, and aggregates across tasks."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special
 
-BOOTSTRAP_FROM = 5  # seeds a side
+ALPHA = 0.05
 
 
-class Summary(NamedTuple):
+class Sample(NamedTuple):
+    """One result per seed, in summary. A fixed number has infinitely many."""
+
     mean: float
-    std: float  # the population standard deviation, as Crafter reports it
-    n: int
+    variance: float = 0.0
+    n: float = np.inf
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Summary":
-        return cls(float(np.mean(values)), float(np.std(values)), len(values))
+    def of(cls, values: Sequence[float]) -> "Sample":
+        return cls(float(np.mean(values)), float(np.var(values, ddof=1)) if len(values) > 1 else np.nan, len(values))
 
-    def __str__(self) -> str:
-        return f"{self.mean:.1f}" if self.n == 1 else f"{self.mean:.1f} ± {self.std:.1f}"
-
-
-class Comparison(NamedTuple):
-    difference: float
-    low: float  # the 95% interval of the difference
-    high: float
-    p: float
+    def less(self, share: float) -> "Sample":
+        """With so much of its size taken off."""
+        factor = 1 - share * np.sign(self.mean)
+        return Sample(self.mean * factor, self.variance * factor**2, self.n)
 
 
-def welch(a: Sequence[float], b: Sequence[float]) -> Comparison | None:
-    """Welch's two-sided t-test of a - b, if each side has two seeds or more and they vary."""
-    if min(len(a), len(b)) < 2 or np.ptp(a) == np.ptp(b) == 0:
-        return None
-    with warnings.catch_warnings():  # one side may be constant, which SciPy takes for a loss of precision
-        warnings.filterwarnings("ignore", "Precision loss")
-        test = stats.ttest_ind(a, b, equal_var=False)
-    low, high = test.confidence_interval()
-    return Comparison(float(np.mean(a) - np.mean(b)), low, high, test.pvalue)
-
-
-def interquartile_mean(values: np.ndarray) -> np.ndarray:
-    return stats.trim_mean(values, 0.25, axis=-1)
-
-
-class Estimate(NamedTuple):
-    """Of a - b, with its 95% interval, which is unbounded if the seeds cannot give one."""
-
-    difference: float
+class Difference(NamedTuple):
+    mean: float
     low: float = -np.inf
     high: float = np.inf
-    improvement: float | None = None  # the chance that a run of a beats one of b; a tie counts half
+    p: float = np.nan
 
 
-def estimate(a: Sequence[float], b: Sequence[float]) -> Estimate:
-    """With enough seeds, as Agarwal et al. advise (arXiv 2108.13264): interquartile means and a percentile bootstrap.
+def welch(a: Sample, b: Sample, comparisons: int = 1) -> Difference:
+    """Of a - b, with Welch's interval. Those of so many comparisons hold together, by Bonferroni's bound.
 
-    A bootstrap of fewer is far too narrow, so those get means and Welch's interval.
+    A bootstrap of a few seeds would be far too narrow. One seed gives no interval, and equal seeds a point.
     """
-    if min(len(a), len(b)) < BOOTSTRAP_FROM:
-        test = welch(a, b)
-        return Estimate(*test[:3]) if test else Estimate(float(np.mean(a) - np.mean(b)))
-    rng = np.random.default_rng(0)
-    first, second = (interquartile_mean(rng.choice(x, (10_000, len(x)))) for x in (a, b))
-    low, high = np.quantile(first - second, (0.025, 0.975))
-    improvement = (1 + np.sign(np.subtract.outer(a, b)).mean()) / 2
-    return Estimate(float(interquartile_mean(np.array(a)) - interquartile_mean(np.array(b))), low, high, improvement)
+    mean, parts = a.mean - b.mean, [x.variance / x.n for x in (a, b)]
+    if min(a.n, b.n) < 2:
+        return Difference(mean)
+    if (error := np.sqrt(sum(parts))) <= 1e-12 * max(abs(a.mean), abs(b.mean)):
+        return Difference(mean, mean, mean)
+    freedom = sum(parts) ** 2 / sum(part**2 / (x.n - 1) for part, x in zip(parts, (a, b)))
+    half = error * special.stdtrit(freedom, 1 - ALPHA / 2 / comparisons)
+    return Difference(mean, mean - half, mean + half, 2 * special.stdtr(freedom, -abs(mean) / error))
 
 
 def interval(seeds: pd.DataFrame) -> pd.Series:
     """Half the width of Student's 95% interval of each row's mean. NaN with fewer than two seeds."""
-    return seeds.sem(axis=1) * stats.t.ppf(0.975, seeds.count(axis=1) - 1)
+    return seeds.sem(axis=1) * special.stdtrit(seeds.count(axis=1) - 1, 1 - ALPHA / 2)
 
 
-def binned(steps: np.ndarray, values: Sequence[float], width: float) -> pd.Series:
-    """Means over bins (0, width], (width, 2 width], ..., indexed by each bin's end. Empty bins are left out."""
-    return pd.Series(values, dtype=float).groupby(np.ceil(steps / width) * width).mean()
+def binned(steps: pd.Series, values: pd.Series, last: float, bins: int) -> pd.Series:
+    """Means over equal bins from 0 to `last`, indexed by each bin's end. Empty bins are left out."""
+    return values.groupby(np.ceil(steps * bins / last) * last / bins).mean().astype(float)
+
+
+def interquartile_mean(values: np.ndarray) -> np.ndarray:
+    cut = values.shape[-1] // 4
+    return np.sort(values)[..., cut : values.shape[-1] - cut].mean(-1)
+
+
+def stratified(tasks: Sequence[np.ndarray], statistic: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """A statistic of all tasks' runs, and the ends of its 95% interval when seeds are redrawn within each task.
+
+    This is the advice of Agarwal et al., arXiv 2108.13264. `statistic` reduces the last axis.
+    """
+    rng = np.random.default_rng(0)
+    redrawn = statistic(np.concatenate([rng.choice(seeds, (2000, len(seeds))) for seeds in tasks], -1))
+    return np.array([statistic(np.concatenate(tasks)[None])[0], *np.quantile(redrawn, (ALPHA / 2, 1 - ALPHA / 2), 0)])

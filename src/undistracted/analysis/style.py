@@ -1,14 +1,12 @@
-"""One name and one colour per method, everywhere, and the layout that figures share."""
+"""One name and one colour per method, everywhere."""
 
-import html
-import textwrap
-import zlib
+from itertools import cycle, product
+from typing import NamedTuple
 
-import plotly.graph_objects as go
-import plotly.io as pio
+import pandas as pd
 
-if pio.renderers.default == "plotly_mimetype":  # alone, it leaves figures blank when a notebook is exported
-    pio.renderers.default = "plotly_mimetype+notebook"
+from undistracted.analysis.published import DEPRE_BASELINES
+from undistracted.envs.tasks import GYMNASIUM_ID, TASKS
 
 # Colours are Okabe and Ito's and Paul Tol's. No palette keeps 25 lines apart for people with colour blindness, so
 # ablations and baselines are dashed, and methods that share a task and a dash differ clearly in colour.
@@ -40,34 +38,46 @@ METHODS = {
     "spr": ("SPR", "#E69F00"),
     "random": ("Random", "#999999"),
 }
-SPARE_COLOURS = ("#77AADD", "#44BB99", "#BBCC33", "#FFAABB", "#6699CC", "#661100")
-BASELINES = ("dreamer_v1", "dreamer_v2", "tia", "denoised_mdp", "vsg", "iso_dream", "tpc", "dbc", "spr")
+SPARE_COLOURS = ("#4477AA", "#228833", "#AA3377", "#CCBB44", "#33BBEE", "#EE6677", "#663333", "#999933")
 PATTERNS = ("dash", "dot", "dashdot", "longdash", "longdashdot")
-DASHES = dict(zip(BASELINES, PATTERNS[:3] * 3))
+DASHES = dict(zip(DEPRE_BASELINES, PATTERNS[:3] * 3))
 DASHES |= zip(("cdp_no_prediction", "cdp_no_reward_gradient", "cdp_no_kl"), PATTERNS)
 DASHES |= zip(("depre_no_ltc", "depre_no_club", "depre_no_nce", "depre_no_rec"), PATTERNS)
-WIDTH = 960
+
+
+class Look(NamedTuple):
+    label: str
+    colour: str
+    dash: str = "solid"
 
 
 def label(variant: str) -> str:
     return METHODS[variant][0] if variant in METHODS else variant
 
 
-def colour(variant: str) -> str:
-    spare = SPARE_COLOURS[zlib.crc32(variant.encode()) % len(SPARE_COLOURS)]
-    return METHODS[variant][1] if variant in METHODS else spare
+def plain(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def finish(figure: go.Figure, title: str, note: str, height: int = 460) -> go.Figure:
-    """The note is part of the figure, so that its scale travels with every copy."""
-    lines = [html.escape(line, quote=False) for line in textwrap.wrap(note, 140)]
-    return figure.update_layout(
-        template="simple_white",
-        title={"text": title, "subtitle": {"text": "<br>".join(lines), "font": {"size": 11.5}}}
-        | {"x": 0.01, "y": 1, "yanchor": "top", "pad": {"t": 24}},
-        font={"family": "Helvetica, Arial, sans-serif"},
-        modebar={"remove": ["sendChartToCloud"]},
-        width=WIDTH,
-        height=height + 16 * len(lines),
-        margin={"t": 80 + 16 * len(lines), "r": 20},
-    )
+def looks(planned: pd.DataFrame, own: str) -> dict[str, Look]:
+    """For each series of a study. Those that are no method's take spare colours in turn, and then other dashes."""
+    found, spare = {}, cycle(product(("solid", *PATTERNS), SPARE_COLOURS))
+    for row in planned.drop_duplicates("series").itertuples():
+        name = label(row.variant)
+        if isinstance(row.sweep, list):
+            name = f"{row.sweep[0]} = {', '.join(map(plain, row.sweep[1].values()))}"
+        homes = set(planned.study[planned.series == row.series])
+        name += f" ({row.study})" * (row.series != row.variant or own not in homes)
+        dash, colour = (
+            (DASHES.get(row.series, "solid"), METHODS[row.series][1]) if row.series in METHODS else next(spare)
+        )
+        found[row.series] = Look(name, colour, dash)
+    return found
+
+
+def task_title(task: str) -> str:
+    return task if GYMNASIUM_ID.fullmatch(task) else task.replace("_", " ").title()
+
+
+def scene_title(task: str, background: str) -> str:
+    return task_title(task) + f", {background}" * (task in TASKS and TASKS[task].has_backgrounds)

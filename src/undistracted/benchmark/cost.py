@@ -59,7 +59,7 @@ def estimate(name: str, variant: str, config: Config) -> Cost:
     hardware = device.set_up(config.runtime)
     here = _hours(config, updates, hardware.device.type, peak_flops(hardware.device, hardware.dtype))
     kept = own.snapshot * config.runtime.keep_snapshot
-    sizes = (own.memory, own.model, kept + 2 * own.records, 2 * own.snapshot - kept)  # a study copies the records
+    sizes = (own.memory, own.model, kept + 2 * own.records, 2 * own.snapshot - kept)  # the store copies the records
     return Cost(
         *(name, variant, config.method, config.env_steps, updates, workload(config).flops / 1e9),
         *(here, str(hardware.describe()["device"]), _hours(config, updates, "cuda", H100_FLOPS)),
@@ -106,7 +106,7 @@ def forecast(costs: list[Cost]) -> str:
         f"{table}\n* An estimate that has not been checked on a GPU.\n"
         "Memory is for one run, with its replay, which moves to a GPU that has room. "
         f"Each run in progress needs up to {max(x.saving_gb for x in costs):.1f} GB more disk.\n"
-        f"From scratch, one run at a time, it takes very roughly {_duration(rows[-1][2])} on {costs[0].device}."
+        f"From scratch and one run at a time, it takes very roughly {_duration(rows[-1][2])} on {costs[0].device}."
     )
 
 

@@ -66,7 +66,7 @@ def count(config: Config, actions: ActionSpace = ACTIONS) -> Workload:
 def _model(config: Config) -> tuple:
     """The settings that a workload depends on."""
     parts = (config.network, config.pathwise, config.sac, config.replay, config.behavior)
-    return config.learner, repr((config.objectives, config.world)), config.env.image_size, *parts
+    return config.learner, repr((config.objectives, config.encoder, config.world)), config.env.image_size, *parts
 
 
 def listed_name(config: Config) -> str:

@@ -37,17 +37,21 @@ def make_env(
     own = find_task(task)
     env = parse(Env, {"image_size": own.image_size, "action_repeat": own.action_repeat} | settings, "env")
     suite = import_module(f"{__name__}.{own.suite}")
+    check_distractions(task, background, env)
     if background == "standard":
         return suite.make(own, env, seed)
-    if not own.has_backgrounds:
-        raise UserError(f"{task} has only the standard background")
 
     from undistracted.envs.backgrounds import Backdrop
     from undistracted.envs.videos import clip_paths, prepare
 
     source = parse(Videos, {"source": videos} if isinstance(videos, str) else videos, "videos")
-    clips = clip_paths(prepare(source, env.image_size), split)
+    clips = clip_paths(prepare(source, env.image_size, split), split)
     return suite.make(own, env, seed, Backdrop(clips, "forward" if background == "natural" else env.random_scope))
+
+
+def check_distractions(task: str, background: str, env: Env) -> None:
+    if (background != "standard" or env.colour_jitter or env.camera_jitter) and not find_task(task).has_backgrounds:
+        raise UserError(f"{task} has only the standard background, and no colour or camera jitter")
 
 
 def env_of(config: Config, split: str = "train") -> gym.Env:

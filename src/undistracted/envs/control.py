@@ -7,6 +7,7 @@ import numpy as np
 
 from undistracted.config import Env
 from undistracted.envs.backgrounds import Backdrop
+from undistracted.envs.distractions import CameraJitter, ColourJitter
 from undistracted.envs.rendering import choose_renderer
 from undistracted.envs.tasks import Task
 
@@ -31,12 +32,17 @@ class Control(gym.Env):
         self.simulation = self.scene.simulation()
         self.observation_space = gym.spaces.Box(0, 255, (size, size, 3), np.uint8)
         self.action_space = gym.spaces.Box(-1, 1, self.simulation.action_spec().shape, seed=seed)
+        spec, colours = self.simulation.action_spec(), self.simulation.physics.model.mat_rgba[:, :3]
+        self._centre, self._reach = (spec.maximum + spec.minimum) / 2, (spec.maximum - spec.minimum) / 2
+        self.colours = ColourJitter(colours, settings.colour_jitter) if settings.colour_jitter else None
+        self.camera = CameraJitter(settings.camera_jitter) if settings.camera_jitter else None
         self._seed(seed)
 
     def _seed(self, seed: int) -> None:
-        # Two streams, so that the background never alters a trajectory. The first is stock dm_control's.
+        # A stream for each, so that no distraction alters a trajectory or another. The first is stock dm_control's.
         self.simulation.task.random.seed(seed)
         self._video_rng = np.random.default_rng(seed)
+        self._jitters = [(x, np.random.default_rng([seed, i])) for i, x in ((1, self.colours), (2, self.camera)) if x]
 
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
@@ -45,20 +51,24 @@ class Control(gym.Env):
         if options and "video_seed" in options:
             self._video_rng = np.random.default_rng(options["video_seed"])
         step = self.simulation.reset()
+        for jitter, rng in self._jitters:
+            jitter.reset(rng)
         return self._observe(step, self.backdrop.reset(self._video_rng) if self.backdrop else None)
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict]:
         rewards = []
         for _ in range(self.settings.action_repeat):
-            step = self.simulation.step(action)
+            step = self.simulation.step(self._centre + self._reach * action)
             rewards.append(step.reward)
             if step.last():
                 break
+        for jitter, _ in self._jitters:
+            jitter.step()
         image, info = self._observe(step, self.backdrop.step() if self.backdrop else None)
         return image, float(sum(rewards)), False, step.last(), info | {"env_steps": len(rewards)}
 
     def _observe(self, step: Any, video: np.ndarray | None) -> tuple[np.ndarray, dict[str, Any]]:
-        self._image, mask = self.scene.draw(self.simulation.physics)
+        self._image, mask = self.scene.draw(self.simulation.physics, self.camera)
         info: dict[str, Any] = {"state": np.concatenate([np.ravel(x) for x in step.observation.values()])}
         if video is None or mask is None or self.backdrop is None:
             return self._image, info

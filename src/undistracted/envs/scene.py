@@ -12,18 +12,21 @@ from dm_control import suite
 from OpenGL import GL
 
 from undistracted.config import Env
+from undistracted.envs.distractions import CameraJitter
 from undistracted.envs.tasks import Task
 
 FLAG = mujoco.mjtRndFlag
 EFFECTS = [FLAG.mjRND_SHADOW, FLAG.mjRND_REFLECTION, FLAG.mjRND_SKYBOX]
 SEGMENTATION = [FLAG.mjRND_SEGMENT, FLAG.mjRND_IDCOLOR]
-GROUND = ("floor", "ground", "terrain")  # the geoms that a video background hides
+GROUND = ("floor", "ground", "terrain", "background")  # the geoms that a video background hides
+CAMERAS = {"quadruped": "y", "dog": "y-axis"}  # their first ones show the whole arena, or follow a ball
 COARSE_SLICES, COARSE_STACKS = 8, 4  # of a capsule or a sphere; MuJoCo's are 28 and 16
 
 
 class Scene:
     def __init__(self, task: Task, settings: Env, body_only: bool):
-        self._pristine, self._size = suite.load(*task.id.split("/")), settings.image_size
+        domain, name = task.id.split("/")
+        self._pristine, self._size = suite.load(domain, name), settings.image_size
         self._coarse, physics = settings.meshes == "coarse", self._pristine.physics
         visual = physics.model.vis
         visual.global_.offwidth = visual.global_.offheight = self._size
@@ -37,25 +40,36 @@ class Scene:
             # Shadows then fall only on the body, and they are most of a frame's cost on a CPU. Sky would fill the
             # coarse mask.
             hidden = EFFECTS if self._coarse else hidden or [FLAG.mjRND_SHADOW]
-        self._scene, self._options = mujoco.MjvScene(physics.model.ptr, 100), mujoco.MjvOption()
+        self._scene, self._options = mujoco.MjvScene(physics.model.ptr, 1000), mujoco.MjvOption()
         self._options.flags[mujoco.mjtVisFlag.mjVIS_RANGEFINDER] = False  # as dm_control has it
         self._scene.flags[np.array(hidden, int)] = False
         self._camera, self._frame = mujoco.MjvCamera(), mujoco.MjrRect(0, 0, self._size, self._size)
-        self._camera.type, self._camera.fixedcamid = mujoco.mjtCamera.mjCAMERA_FIXED, 0
-        self._body_only = body_only
+        self._camera.type = mujoco.mjtCamera.mjCAMERA_FIXED
+        self._camera.fixedcamid = physics.model.name2id(CAMERAS[domain], "camera") if domain in CAMERAS else 0
+        self._body_only, self._heights = body_only, physics.model.hfield_data.copy()
 
     def simulation(self) -> Any:
         """A dm_control environment of the caller's own."""
         return copy.deepcopy(self._pristine)
 
-    def draw(self, physics: Any) -> tuple[np.ndarray, np.ndarray | None]:
-        """What camera 0 sees of such a simulation, and if it shows the body only, the body's mask."""
+    def draw(self, physics: Any, jitter: CameraJitter | None = None) -> tuple[np.ndarray, np.ndarray | None]:
+        """What the camera sees of such a simulation, and if it shows the body only, the body's mask."""
         everything = mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(
             physics.model.ptr, physics.data.ptr, self._options, None, self._camera, everything, self._scene
         )
+        if jitter:
+            eyes = self._scene.camera  # a frame is drawn from between the two
+            view = jitter.moved(
+                (eyes[0].pos + eyes[1].pos) / 2, eyes[0].forward, eyes[0].up, physics.data.subtree_com[1]
+            )
+            for eye in eyes:
+                eye.pos, eye.forward, eye.up = view
         contexts = self._pristine.physics.contexts
         with contexts.gl.make_current() as current:
+            if len(self._heights) and not np.array_equal(self._heights, physics.model.hfield_data):  # a new terrain
+                self._heights = physics.model.hfield_data.copy()
+                current.call(mujoco.mjr_uploadHField, physics.model.ptr, contexts.mujoco.ptr, 0)
             return current.call(self._draw, contexts.mujoco.ptr)
 
     def _draw(self, context: Any) -> tuple[np.ndarray, np.ndarray | None]:

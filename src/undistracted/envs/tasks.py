@@ -16,19 +16,37 @@ class Task(NamedTuple):
     has_backgrounds: bool = False
 
 
-def _control(name: str, action_repeat: int = 4) -> Task:
-    return Task("control", name, 84, action_repeat, has_backgrounds=True)
-
-
-TASKS = {
-    "crafter": Task("crafter", "crafter", presets="crafter", discrete=True),
-    "cheetah_run": _control("cheetah/run"),
-    "walker_walk": _control("walker/walk", 2),
-    "cartpole_swingup": _control("cartpole/swingup"),
-    "pendulum_swingup": _control("pendulum/swingup"),
-    "reacher_easy": _control("reacher/easy"),
-    "cup_catch": _control("ball_in_cup/catch"),
+# All of dm_control's suite but lqr, which has no time limit and no bounds on its actions.
+DOMAINS = {
+    "acrobot": "swingup swingup_sparse",
+    "ball_in_cup": "catch",
+    "cartpole": "balance balance_sparse swingup swingup_sparse two_poles three_poles",
+    "cheetah": "run",
+    "dog": "stand walk trot run fetch",
+    "finger": "spin turn_easy turn_hard",
+    "fish": "upright swim",
+    "hopper": "stand hop",
+    "humanoid": "stand walk run run_pure_state",
+    "humanoid_CMU": "stand walk run",
+    "manipulator": "bring_ball bring_peg insert_ball insert_peg",
+    "pendulum": "swingup",
+    "point_mass": "easy hard",
+    "quadruped": "walk run escape fetch",
+    "reacher": "easy hard",
+    "stacker": "stack_2 stack_4",
+    "swimmer": "swimmer6 swimmer15",
+    "walker": "stand walk run",
 }
+REPEAT_4 = ("ball_in_cup", "cartpole", "cheetah", "pendulum", "reacher")  # as in DePre; the others have Dreamer's 2
+
+TASKS = {"crafter": Task("crafter", "crafter", presets="crafter", discrete=True)} | {
+    f"{domain.removeprefix('ball_in_').lower()}_{name}": Task(
+        "control", f"{domain}/{name}", 84, 4 if domain in REPEAT_4 else 2, has_backgrounds=True
+    )
+    for domain, names in DOMAINS.items()
+    for name in names.split()
+}
+TASKS["ball_in_cup_catch"] = TASKS["cup_catch"]
 
 GYMNASIUM_ID = re.compile(r"([\w.]+:)?([\w-]+/)?[\w.-]+-v\d+", re.ASCII)  # [module:][namespace/]Name-vN
 

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import ExitStack, closing, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,25 +14,33 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from undistracted import agents
-from undistracted.agents.base import Agent, Policy
+from undistracted.agents.base import Agent
+from undistracted.compose import with_settings
 from undistracted.config import Config, Env, Runtime, Videos
-from undistracted.console import say
-from undistracted.envs import env_of, splits, videos_digest
+from undistracted.envs import check_distractions, env_of
 from undistracted.envs.tasks import find_task
 from undistracted.envs.videos import manifest_path
 from undistracted.evaluation.probes import probe
-from undistracted.files import write_json
 from undistracted.models import Named
 from undistracted.models.distributions import ActionSpace
-from undistracted.runs.folder import WEIGHTS, Records, without_retired
-from undistracted.schema import UserError
+from undistracted.runs.folder import CONFIG, WEIGHTS, Records, read_config, without_retired
+from undistracted.runs.identity import changed_files, own_code
+from undistracted.schema import UserError, flatten, parse, to_dict, unknown
 from undistracted.training import device
+from undistracted.training.collector import action_space
 from undistracted.training.playing import Episode, Player, play, width_for
 from undistracted.training.seeds import derive
 
-DIAGNOSED = 8  # episodes, which on the control tasks hold 1,000 frames or more
+CHANGEABLE: tuple[str, ...] = (
+    "task",
+    "background",
+    "videos",
+    "runtime.device",
+    "runtime.precision",
+    "evaluation.max_decisions",
+)
+CHANGEABLE += tuple(f"env.{key}" for key in ("colour_jitter", "camera_jitter", "random_scope", "effects", "meshes"))
 CONTEXT = 5  # frames that a model sees before it predicts from actions alone
-CLIP_STEPS = np.array([2, 4, 5, 7, 10, 15, 25, 49])  # those shown of such a prediction
 
 
 def _tensors(episode: Episode) -> Named:
@@ -43,8 +51,45 @@ def _bytes(pictures: torch.Tensor) -> np.ndarray:
     return (255 * pictures[:, 0].clamp(0, 1)).round().byte().numpy()
 
 
+@dataclass(frozen=True)
 class Run(Records):
     """A run's records, and its agent."""
+
+    changes: dict[str, Any] = field(default_factory=dict, hash=False)  # the caller's, to where it plays
+
+    @cached_property
+    def config(self) -> Config:
+        stored = read_config(self.folder / CONFIG)
+        if not self.changes:
+            return stored
+        other_source = self.changes.get("videos.source", stored.videos.source) != stored.videos.source
+        values = with_settings(to_dict(stored) | ({"videos": {}} if other_source else {}), self.changes)
+        config = parse(Config, values)
+        check_distractions(config.task, config.background, config.env)
+        if config.background == "standard" and any(key.startswith("videos.") for key in self.changes):
+            raise UserError("videos are set, but no background shows them; add background=natural or random")
+        return config
+
+    def under(self, **settings: Any) -> "Run":
+        """The same agent in other surroundings, as in `under(background="random", env={"camera_jitter": 0.2})`."""
+        changes = flatten(settings)
+        if isinstance(changes.get("videos"), str):
+            changes["videos.source"] = changes.pop("videos")
+        if "videos.test" in changes:  # and no clips of the run's are needed
+            changes = {"videos.source": "folder", "videos.train": Videos.train} | changes
+        if fixed := [key for key in changes if key not in CHANGEABLE and not key.startswith("videos.")]:
+            raise UserError(f"a trained agent keeps its other settings: {unknown('key', fixed[0], CHANGEABLE)}")
+        return Run(self.folder, self.changes | changes)
+
+    def evaluate(self, episodes: int = 10, **settings: Any) -> list[float]:
+        """The returns of so many episodes on test clips, `under` any other settings."""
+        return [episode.stats["reward"] for episode in self.under(**settings).play_many(episodes)]
+
+    def video(self, path: Path | str, seed: int = 0, **settings: Any) -> Episode:
+        """Write an .mp4 or .gif of one episode, beside what the model keeps of it and imagines."""
+        from undistracted.evaluation.film import record
+
+        return record(self.under(**settings), Path(path), seed)
 
     @cached_property
     def agent(self) -> Agent:
@@ -60,17 +105,31 @@ class Run(Records):
         return agent
 
     def make_env(self, split: str = "test") -> gym.Env:
-        module = self.config.task_module
-        if module and module not in sys.modules:  # Gymnasium would import it, and the run may be a stranger's
+        self._check_module()
+        env = env_of(self.trusted_config(), split)
+        if action_space(env) != ActionSpace(**self.info["actions"]):
+            env.close()
+            raise UserError(f"{self.config.task} has other actions than this agent")
+        return env
+
+    def _check_module(self) -> None:
+        """Gymnasium imports the module that a task names, and the run may be a stranger's."""
+        module, then = self.config.task_module, self.info.get("own_code", {})
+        if not module or module in sys.modules or "task" in self.changes:
+            return
+        now = own_code(self.config)
+        if module not in now or module not in then:
             raise UserError(f"this run's task comes from the module {module!r}. If you trust it, import it first.")
-        return env_of(self.trusted_config(), split)
+        if changed := changed_files(then, now):  # nor could a stranger have known their digests
+            raise UserError(f"{', '.join(changed)} changed since this run. To play it anyway, name its task again.")
 
     def trusted_config(self) -> Config:
         """Its config, with the default host for clips that are not here yet, since its own address may be anyone's."""
         config = self.config
-        if config.videos.url == Videos.url or manifest_path(config.videos, config.env.image_size).exists():
+        if config.videos.url == Videos.url or "videos.url" in self.changes:
             return config
-        return replace(config, videos=replace(config.videos, url=Videos.url))
+        here = manifest_path(config.videos, config.env.image_size).exists()
+        return config if here else replace(config, videos=replace(config.videos, url=Videos.url))
 
     def play(self, seed: int = 0, env: gym.Env | None = None) -> Episode:
         """One episode, with random streams and by default clips that training never used."""
@@ -78,7 +137,9 @@ class Run(Records):
             if (given := getattr(theirs, key)) != (own := getattr(self.config.env, key)):
                 raise UserError(f"this run has an env.{key} of {own}, and that environment has {given}")
         with self.make_env() if env is None else nullcontext(env) as env:
-            return play(self.agent.policy(greedy=True), env, derive(seed, "evaluation"))
+            return play(
+                self.agent.policy(greedy=True), env, derive(seed, "evaluation"), self.config.evaluation.max_decisions
+            )
 
     def play_many(self, episodes: int, split: str = "test", kept: int = 0) -> list[Episode]:
         """Those of seeds 0, 1, ..., side by side, in the run's precision and on its kind of device if that is here.
@@ -95,7 +156,8 @@ class Run(Records):
         with ExitStack() as stack:
             envs = [stack.enter_context(self.make_env(split)) for _ in range(width_for(self.config.task, episodes))]
             player = Player(agent.policy(greedy=True), envs, hardware.device, graphs)
-            return player.play([derive(seed, "evaluation") for seed in range(episodes)], kept)
+            seeds = [derive(seed, "evaluation") for seed in range(episodes)]
+            return player.play(seeds, kept, self.config.evaluation.max_decisions)
 
     @torch.no_grad()
     def reconstruct(self, episode: Episode) -> dict[str, np.ndarray]:
@@ -132,37 +194,3 @@ class Run(Records):
 def load_run(folder: Path | str) -> Run:
     """Open a run folder. Nothing in it is executed, and its snapshot is not needed."""
     return Run(Path(folder))
-
-
-def check_clips(run: Run) -> None:
-    """Or its "test" return could be one on clips that it trained on."""
-    if videos_digest(run.trusted_config()) != run.info["videos"]:
-        raise UserError(f"the clips that {run.folder} names are no longer those that it trained with")
-
-
-def evaluate(run: Run, folder: Path, episodes: int) -> None:
-    """Write the final policy's returns to evaluation.json, and frames with decodings to pictures.npz."""
-    check_clips(run)
-    folder.mkdir(parents=True, exist_ok=True)
-    played = {split: run.play_many(episodes, split, DIAGNOSED * (split == "test")) for split in splits(run.config)}
-    returns = {split: [episode.stats["reward"] for episode in own] for split, own in played.items()}
-    for split, own in returns.items():
-        say(f"final policy, {split}: mean return {np.mean(own):.2f} over {episodes} episodes")
-    with run.make_env() as env:  # random play, so that every method is shown the same frames
-        shown = play(Policy(run.agent.actions), env, derive(0, "pictures"))
-    diagnostics = run.diagnose(played["test"][:DIAGNOSED]) | run.probe(segments=min(48, 4 * episodes))
-    write_json(folder / "evaluation.json", {"returns": returns, "diagnostics": diagnostics})
-    np.savez_compressed(folder / "pictures.npz", **_pictures(run, shown))
-
-
-def _pictures(run: Run, episode: Episode) -> dict[str, Any]:
-    """Eight frames from the whole episode, and under `clip_` up to eight from its start."""
-    length = len(episode.records["image"])
-    steps = np.linspace(0, length, 9, endpoint=False)[1:].astype(int)
-    whole = {"frame": episode.records["image"]} | run.reconstruct(episode)
-    chosen = {"step": steps * run.config.env.action_repeat} | {kind: x[steps] for kind, x in whole.items()}
-    clip = episode.clip(0, CLIP_STEPS[-1] + 1)
-    length = len(clip.records["image"])
-    steps, open_loop = CLIP_STEPS[length > CLIP_STEPS], run.imagine(clip, min(CONTEXT, length))
-    kinds = {"frame": clip.records["image"], "open_loop": open_loop} | run.reconstruct(clip)
-    return chosen | {"clip_step": steps} | {f"clip_{kind}": x[steps] for kind, x in kinds.items() if x is not None}

@@ -14,6 +14,7 @@ from undistracted.agents.base import Policy
 from undistracted.training.seeds import derive
 
 DECISIONS, WARM_UP = 40, 4  # per segment; its first, when no model yet knows the velocities, are left out
+FEWEST = 16  # segments; with fewer, even a good latent scores 0
 PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1, 1, 10, 1e6)
 
 
@@ -24,9 +25,9 @@ class Segment(NamedTuple):
 
 
 @torch.no_grad()
-def _segment(policy: Policy, env: gym.Env, motion: int, video: int) -> Segment:
-    """The model's own noise is the same in every segment that shares a motion or a video with another."""
-    seed, generator = derive(0, "probe motion", motion), torch.Generator().manual_seed(min(motion, video))
+def _segment(policy: Policy, env: gym.Env, motion: int, video: int, noise: int) -> Segment:
+    """Three seeds; the last is that of the model's own sampling."""
+    seed, generator = derive(0, "probe motion", motion), torch.Generator().manual_seed(noise)
     actions = np.random.default_rng(seed).uniform(-1, 1, (DECISIONS, 1, policy.actions.size)).astype(np.float32)
     image, info = env.reset(seed=seed, options={"video_seed": derive(0, "probe video", video)})
     state, rows = policy.initial(1), []
@@ -70,19 +71,20 @@ def recognised(known: list[np.ndarray], again: list[np.ndarray]) -> float:
 
 def probe(policy: Policy, env: gym.Env, count: int) -> dict[str, float]:
     """`video_shift` is how far the latent moves when only the video changes, over how far when only the motion does."""
-    segments = [_segment(policy, env, i, i) for i in range(count)]
-    if not segments[0].latent.size:  # the episodes are too short
+    segments = [_segment(policy, env, i, i, i) for i in range(count)]
+    if count < FEWEST or not segments[0].latent.size:  # too few, or too short
         return {}
     latents, states, videos = map(list, zip(*segments))
     found = {"probe_segments": count, "probe_body": explained(latents, states)}
     if not videos[0].size:
         return found
     pairs = count // 4
-    other_video = [_segment(policy, env, i, count + i).latent for i in range(pairs)]
-    other_motion = [_segment(policy, env, count + i, i).latent for i in range(pairs)]
+    other_video = [_segment(policy, env, i, count + i, i).latent for i in range(pairs)]
+    other_motion = [_segment(policy, env, count + i, i, i).latent for i in range(pairs)]
+    video_alone = [_segment(policy, env, count + i, i, count + i).latent for i in range(pairs)]  # noise could name it
     by_video, by_motion = (np.square(np.subtract(x, latents[:pairs])).mean() for x in (other_video, other_motion))
     found |= {
         "probe_video": explained(latents, videos),
         "video_shift": float(np.sqrt(by_video / max(by_motion, 1e-30))),
     }
-    return found | ({"probe_clip": recognised(latents[:pairs], other_motion)} if pairs > 1 else {})
+    return found | {"probe_clip": recognised(latents[:pairs], video_alone)}

@@ -1,4 +1,4 @@
-"""What the stages of `dvc repro` call: planning a study, running notebooks, and keeping runs."""
+"""What the stages of `dvc repro` call: planning a study, and training and evaluating its runs."""
 
 import os
 from pathlib import Path

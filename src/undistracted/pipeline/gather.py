@@ -10,10 +10,12 @@ from typing import Any, cast
 from safetensors.torch import load_file, save_file
 
 from undistracted.compose import choices
-from undistracted.evaluation.agent import Run, check_clips, evaluate, load_run
+from undistracted.evaluation.agent import Run, load_run
+from undistracted.evaluation.final import check_clips, evaluate
+from undistracted.pipeline.grids import Planned
+from undistracted.pipeline.manifest import write_manifest
 from undistracted.pipeline.params import Name
-from undistracted.pipeline.plan import write_manifest
-from undistracted.pipeline.videos import videos_stage
+from undistracted.pipeline.videos import write_clips
 from undistracted.runs.folder import CONFIG, INFO, LOGS, WEIGHTS, Records, log_path
 from undistracted.schema import UserError, differences, parse
 
@@ -83,12 +85,13 @@ def gather(folders: list[Path], study: Path, episodes: int, weights: str, varian
             if changed:
                 raise UserError(f"{run.folder} differs from {other} in {changed[0]}; name it with --variant")
         check_clips(run)
+        run.make_env().close()
         added[name], known[name], variants[name] = run, run, own
 
     (study / "plan").mkdir(parents=True, exist_ok=True)
 
     def publish() -> None:
-        done = {name: (variants[name], known[name].config) for name in sorted(known) if name not in added}
+        done = {name: Planned(variants[name], known[name].config) for name in sorted(known) if name not in added}
         write_manifest(study / "plan", study.resolve().name, done, gathered=True)
 
     publish()
@@ -101,4 +104,4 @@ def gather(folders: list[Path], study: Path, episodes: int, weights: str, varian
             (study / "evaluation" / name / "pictures.npz").unlink()
         _copy(added.pop(name), study / "runs" / name, weights)
         publish()
-    videos_stage(study)
+    write_clips(study)

@@ -10,7 +10,8 @@ from undistracted.schema import UserError
 
 TEMPLATE = (  # pyproject.toml puts the same files into the wheel
     *("params.yaml", "dvc.yaml", ".dvcignore", ".gitignore", ".dvc/config", ".dvc/.gitignore"),
-    *(".dvc/plots/*.json", "notebooks/*.ipynb", "videos/*/.gitignore", "objectives/.gitignore"),
+    *(".dvc/plots/*.json", "notebooks/*.ipynb", "notebooks/stages/*.ipynb", "videos/*/.gitignore"),
+    *("objectives/.gitignore", "encoders/.gitignore"),
 )
 
 

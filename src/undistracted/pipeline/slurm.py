@@ -11,7 +11,9 @@ import submitit
 from submitit.slurm.slurm import _make_sbatch_string
 
 from undistracted.compose import parse_overrides
-from undistracted.pipeline.jobs import JOB, Job, prepared, work
+from undistracted.pipeline.jobs import idle
+from undistracted.pipeline.runs import prepare, work
+from undistracted.runs.store import JOB, Job
 from undistracted.schema import UserError
 
 DEFAULTS = {"time": 24 * 60, "signal_delay_s": 300}
@@ -70,7 +72,8 @@ def sbatch_options(words: list[str]) -> dict[str, Any]:
 def launch_on_slurm(jobs: list[Job], words: list[str]) -> None:
     """Returns once the jobs are queued."""
     options = sbatch_options(words)
-    for job in prepared(jobs):
+    for job in idle(jobs):
+        prepare(job)
         try:
             executor = submitit.SlurmExecutor(job.folder / "slurm", max_num_timeout=1000)
             executor.update_parameters(**{"job_name": job.name} | options)

@@ -16,6 +16,12 @@ SHOWN = 12  # clips per split
 
 
 def videos_stage(study: Path) -> None:
+    """A gathered study trains nothing, and has its manifest already."""
+    if not json.loads((study / "plan/study.json").read_bytes()).get("gathered"):
+        write_clips(study)
+
+
+def write_clips(study: Path) -> None:
     """Write a manifest for each set of clips that the plan needs, and one frame of the first set's first clips."""
     needed = json.loads((study / "plan/videos.json").read_bytes())
     manifests = [prepare(parse(Videos, videos), size) for videos, size in needed]

@@ -19,6 +19,14 @@ FORMAT = 1
 CONFIG, INFO, STATS, METRICS = "config.yaml", "run.json", "stats.jsonl", "metrics.jsonl"
 EVALUATIONS, WEIGHTS, SNAPSHOT = "evaluations.jsonl", "weights.safetensors", "snapshot/state.zip"
 LOCK = ".lock"  # held while a process trains
+EVALUATION, PICTURES = "evaluation.json", "pictures.npz"  # of the final policy, in a folder of their own
+CONDITIONS: dict[str, dict[str, Any]] = {  # of its robustness; the jitters join the background that it trained with
+    "no_video": {"background": "standard"},
+    "unseen_video": {"background": "natural"},
+    "random_frames": {"background": "random"},
+    "colour": {"env.colour_jitter": 0.2},
+    "camera": {"env.camera_jitter": 0.2},
+}
 LOGS = (STATS, METRICS, EVALUATIONS)
 # Settings that a stored config may lack or still have, with the values at which they changed nothing.
 ADDED = {"cdp": {"units": 0}}
@@ -60,7 +68,7 @@ def read_config(path: Path) -> Config:
         raise UserError(f"{path}: {error}") from None
     for name, own in config.objectives.items():
         neutral = RETIRED.get(name, {}).items()
-        config.objectives[name] = {k: x for k, x in (ADDED.get(name, {}) | own).items() if (k, x) not in neutral}
+        config.objectives[name] = {k: x for k, x in (own | ADDED.get(name, {}) | own).items() if (k, x) not in neutral}
     return config
 
 
@@ -94,7 +102,10 @@ def log_path(folder: Path, name: str) -> Path:
 
 def read_episodes(path: Path) -> list[dict[str, Any]]:
     """A stats.jsonl, ours or another implementation's."""
-    episodes = read_lines(path)
+    return checked_episodes(read_lines(path), path)
+
+
+def checked_episodes(episodes: list[dict[str, Any]], path: Path) -> list[dict[str, Any]]:
     achievements = {key for episode in episodes for key in episode if key.startswith("achievement_")}
     for number, episode in enumerate(episodes, 1):
         for key in ("length", "reward", *achievements):

@@ -1,12 +1,13 @@
 """The code that a run executes, as a digest for each file. Comments, docstrings and formatting are no part of it."""
 
+import os
 import sys
 import sysconfig
 from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from undistracted.config import Config
+from undistracted.config import PROJECT, Config
 from undistracted.envs.tasks import find_task
 from undistracted.fingerprint import fingerprint, with_parents
 from undistracted.models import plugins
@@ -49,17 +50,20 @@ def _package_file(name: str) -> tuple[str, list[str]] | None:
     return digest, [f"{path}{ending}" for path in paths for ending in (".py", "/__init__.py")]
 
 
-def own_code(config: Config) -> dict[str, str]:
-    """The user's objectives and environment, and all of the user's files that they import, by module."""
-    found, waiting = dict[str, str](), [f"{plugins.PACKAGES['objectives']}.{name}" for name in config.objectives]
-    waiting += with_parents(config.task_module)
+def own_files(config: Config) -> dict[str, Path]:
+    """The user's objectives, encoder and environment, and all of the user's files that they import, by module."""
+    chosen = {"objectives": config.objectives, "encoders": config.encoder}
+    waiting = [f"{plugins.PACKAGES[kind]}.{name}" for kind, names in chosen.items() for name in names]
+    found, waiting = dict[str, Path](), waiting + with_parents(config.task_module)
     while waiting:
         if (module := waiting.pop()) not in found and (path := _own_file(module)):
-            found[module], imports = fingerprint(
-                path.read_bytes(), module if path.stem == "__init__" else _parent(module)
-            )
-            waiting += imports
-    return {name.removeprefix(f"{PACKAGE.name}.models."): digest for name, digest in sorted(found.items())}
+            found[module] = path
+            waiting += fingerprint(path.read_bytes(), module if path.stem == "__init__" else _parent(module))[1]
+    return {name.removeprefix(f"{PACKAGE.name}.models."): path for name, path in sorted(found.items())}
+
+
+def own_code(config: Config) -> dict[str, str]:
+    return {module: fingerprint(path.read_bytes())[0] for module, path in own_files(config).items()}
 
 
 def _own_file(module: str) -> Path | None:
@@ -67,7 +71,7 @@ def _own_file(module: str) -> Path | None:
     for kind in plugins.OPEN:
         if _parent(module) == plugins.PACKAGES[kind] and (folder := plugins.own_folder(kind)):
             return path if (path := folder / f"{module.rpartition('.')[2]}.py").is_file() else None
-    folders, origin = sys.path, None
+    folders, origin = [*sys.path, *filter(None, [os.environ.get(PROJECT)])], None
     for part in module.split(".") if module.partition(".")[0] != PACKAGE.name else ():
         if not (spec := PathFinder.find_spec(part, folders)):
             return None

@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import subprocess
+from functools import cache
 from importlib import metadata
 from typing import Any
 
@@ -25,16 +26,20 @@ def code_hash(config: Config) -> str:
     return hashlib.sha256(json.dumps(files).encode()).hexdigest()[:16]
 
 
+@cache
+def versions() -> dict[str, str]:
+    return {d.name: d.version for name in sorted(LIBRARIES) for d in metadata.distributions(name=name)}
+
+
 def provenance(config: Config) -> dict[str, Any]:
     commit = None
     if (PACKAGE.parents[1] / ".git").exists():  # a checkout, not an installed copy
         command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
         commit = subprocess.run(command, cwd=PACKAGE, capture_output=True, text=True).stdout.strip() or None
-    versions = {d.name: d.version for name in sorted(LIBRARIES) for d in metadata.distributions(name=name)}
     return {
         "commit": commit,
         "code_hash": code_hash(config),
         "python": platform.python_version(),
-        "packages": versions,
+        "packages": versions(),
         "renderer": os.environ.get("MUJOCO_GL"),
     } | code_of(config)

@@ -175,8 +175,9 @@ class _Run:
         trainer = self.trainer
         trainer.settle()
         seeds = [derive(self.config.seed, "progress", i) for i in range(self.config.evaluation.episodes)]
+        limit = self.config.evaluation.max_decisions
         for split, player in self.players.items():
-            returns = [episode.stats["reward"] for episode in player.play(seeds)]
+            returns = [episode.stats["reward"] for episode in player.play(seeds, decisions=limit)]
             self.logs.write(EVALUATIONS, {"env_steps": trainer.collector.env_steps, "split": split, "returns": returns})
 
     def _save(self, finished: bool) -> None:

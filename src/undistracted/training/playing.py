@@ -91,6 +91,6 @@ def _episode(steps: list[dict[str, Any]], stream: Stream) -> Episode:
     return Episode(records, stream.stats, None if masks[0] is None else np.array(masks))
 
 
-def play(policy: Policy, env: gym.Env, seed: int) -> Episode:
+def play(policy: Policy, env: gym.Env, seed: int, decisions: int | None = None) -> Episode:
     """One episode, on the CPU."""
-    return Player(policy, [env], torch.device("cpu")).play([seed], kept=1)[0]
+    return Player(policy, [env], torch.device("cpu")).play([seed], 1, decisions)[0]

@@ -14,7 +14,7 @@ class Progress:
     def __init__(self, trainer: Trainer):
         self.trainer, self.returns = trainer, deque[float](maxlen=30)
         self.started = self.time = time.monotonic()
-        self.steps = trainer.collector.env_steps
+        self.steps, self.steady = trainer.collector.env_steps, not trainer.agent.learns
         config, hardware = trainer.config, trainer.hardware.describe()
         weights = sum(w.numel() for w in trainer.agent.parameters() if w.requires_grad)
         videos = f" ({config.background} background from {config.videos.source})" * (config.background != "standard")
@@ -39,6 +39,8 @@ class Progress:
         say(
             f"{min(steps / budget, 1):4.0%}  step {steps:,}  update {self.trainer.updates:,}  "
             + (f"return {fmean(self.returns):.2f} (last {len(self.returns)})  " if self.returns else "")
-            + f"{speed:.0f} steps/s  {timedelta(seconds=round(max(0, budget - steps) / speed))} left"
+            + f"{speed:.0f} steps/s"
+            + f"  {timedelta(seconds=round(max(0, budget - steps) / speed))} left" * self.steady
         )
-        self.time, self.steps = now, steps
+        # Until updates have begun, and their first burst is over, the speed says nothing of the rest.
+        self.time, self.steps, self.steady = now, steps, self.steady or self.trainer.updates > 0

@@ -22,6 +22,8 @@ from undistracted.training.replay import Replay
 from undistracted.training.samplers import SAMPLERS
 from undistracted.training.seeds import derive
 
+LOWER_RATES = "the last snapshot is from before that. Try lower learning rates in a new run."
+
 
 def example_record(agent: Agent) -> Named:
     """What replay holds of one step of each environment."""
@@ -66,7 +68,11 @@ class Trainer:
 
     def step(self) -> list[dict[str, Any]]:
         """Returns the stats of the episodes that ended."""
-        arrays, ended = self.collector.step(self.state["action"].cpu().numpy())
+        if not np.isfinite(actions := self.state["action"].cpu().numpy()).all():  # before a simulator chokes on it
+            self.settle()
+            self.metrics()
+            raise UserError(f"the actor's weights stopped being finite by update {self.updates}; {LOWER_RATES}")
+        arrays, ended = self.collector.step(actions)
         record = {key: torch.from_numpy(x) for key, x in arrays.items()}
         self.state = self.engine.act(self.state | {key: record[key] for key in ("image", "is_first")})
         if ended:  # nothing follows an episode's last frame
@@ -110,10 +116,7 @@ class Trainer:
         """Means over the updates since the last reset. Raises if one is not finite."""
         means = dict(zip(self._names, (self._sums / self._summed).tolist())) if self._summed else {}
         if broken := [name for name, value in means.items() if not math.isfinite(value)]:
-            raise UserError(
-                f"{', '.join(broken)} stopped being finite by update {self.updates}. "
-                "The last snapshot is from before that; try lower learning rates in a new run."
-            )
+            raise UserError(f"{', '.join(broken)} stopped being finite by update {self.updates}; {LOWER_RATES}")
         if reset:
             self._sums, self._summed = torch.zeros(()), 0
         return means

@@ -5,13 +5,14 @@ scale: workstation
 size: small
 learner: dreamer
 seed: 0
-env_steps: 100000
-log_every: 5000
+env_steps: 1000000
+log_every: 10000
 env:
   count: 8
   image_size: 64
   action_repeat: 1
   effects: true
+  meshes: stock
   random_scope: clip
 videos:
   source: samples
@@ -24,7 +25,7 @@ evaluation:
   every: 0
   episodes: 10
 replay:
-  capacity: 5000000
+  capacity: 300000
   batch_size: 32
   batch_length: 16
   train_ratio: 16.0
@@ -36,15 +37,16 @@ replay:
     epsilon: 0.01
     initial: 100000.0
 network:
-  deter: 256
-  hidden: 128
-  latents: 4
-  classes: 32
+  deter: 512
+  hidden: 256
+  latents: 16
+  classes: 16
   depth: 8
-  units: 128
+  units: 256
   blocks: 8
   unimix: 0.01
-  vision: light
+  vision: tiles
+  reward_from: deter
   posterior_norm: rms
 losses:
   dyn: 5.0
@@ -58,7 +60,7 @@ losses:
   reward_grad: true
   repval_grad: true
 behavior:
-  horizon: 5
+  horizon: 6
   start_steps: 6
   discount: 0.95
   return_lambda: 0.95
@@ -67,9 +69,9 @@ behavior:
   reward_scale: 1.0
 optimizer:
   rates:
-    encoder: 3.0e-05
-    dynamics: 0.002
-    heads: 0.002
+    encoder: 5.0e-05
+    dynamics: 0.001
+    heads: 0.001
     actor: 0.0003
   warmup_updates: 100
   clip: 0.3
@@ -170,6 +172,7 @@ sac:
 objectives:
   cdp:
     scale: 500.0
+    units: 512
 viewer_steps: 2
 runtime:
   device: auto
@@ -178,5 +181,5 @@ runtime:
   cuda_graphs: false
   overlap: true
   threads: 1
-  snapshot_minutes: 5.0
-  keep_snapshot: true
+  snapshot_minutes: 60.0
+  keep_snapshot: false

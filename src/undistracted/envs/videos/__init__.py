@@ -17,22 +17,28 @@ def _digest(values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def manifest_path(settings: Videos, size: int) -> Path:
+def _splits(settings: Videos, needed: str | None) -> tuple[str, ...]:
+    """Test clips of one's own can be played alone. Otherwise both are read, to see that they share no video."""
+    alone = needed == "test" and settings.source == "folder" and settings.train == Videos.train
+    return ("test",) if alone else SPLITS
+
+
+def manifest_path(settings: Videos, size: int, needed: str | None = None) -> Path:
     """It exists once these videos have been prepared."""
-    own = settings.source == "folder"
-    files = [path for split in SPLITS for path in folder.listing(getattr(settings, split), split)] if own else []
+    splits = _splits(settings, needed) if settings.source == "folder" else ()
+    files = [path for split in splits for clip in folder.listing(getattr(settings, split), split) for path in clip]
     stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_ctime_ns) for path in files]
     return cache_folder() / _digest([to_dict(settings), size, stamps, recipe()]) / "manifest.json"
 
 
-def prepare(settings: Videos, size: int) -> dict[str, Any]:
+def prepare(settings: Videos, size: int, needed: str | None = None) -> dict[str, Any]:
     """The manifest of the two splits at this size. Whatever the cache lacks is fetched and decoded."""
-    path = manifest_path(settings, size)
+    path = manifest_path(settings, size, needed)
     if path.exists() and is_cached((manifest := json.loads(path.read_bytes()))["train"] + manifest["test"]):
         return manifest
 
     clips: dict[str, list[Clip]] = {"train": [], "test": [], "skipped": []}
-    for split in SPLITS:
+    for split in _splits(settings, needed):
         if settings.source == "folder":
             clips[split], skipped = folder.gather(getattr(settings, split), size, split)
         elif settings.source == "kinetics":

@@ -9,6 +9,7 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 import platformdirs
+from PIL import Image, ImageOps
 
 from undistracted.files import replacing
 from undistracted.fingerprint import fingerprint
@@ -51,11 +52,36 @@ def decode(file: IO[bytes], size: int | None) -> np.ndarray:
             scaler, frames = av.video.reformatter.VideoReformatter(), []
             for frame in islice(video.decode(stream), MAX_FRAMES):
                 pixels = scaler.reformat(frame, size, size, "rgb24", interpolation="AREA").to_ndarray()
-                frames.append(np.rot90(pixels, round(frame.rotation / 90)).copy())
+                frames.append(_upright(pixels, frame.side_data.get("DISPLAYMATRIX")).copy())
     except (av.FFmpegError, OSError) as error:
         raise Undecodable(error.strerror) from None
     if not frames:
         raise Undecodable("it has no frames")
+    return np.stack(frames)
+
+
+def _upright(pixels: np.ndarray, display_matrix: Any) -> np.ndarray:
+    """FFmpeg's matrix shows the pixel (x, y) at (a x + c y, b x + d y). It may mirror as well as turn."""
+    if display_matrix is None:
+        return pixels
+    a, b, _, c, d = np.frombuffer(bytes(display_matrix), np.int32)[:5].tolist()
+    if abs(b) > abs(a):
+        pixels, a, d = pixels.swapaxes(0, 1), c, b
+    return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
+
+
+def decode_frames(files: list[Path], size: int) -> np.ndarray:
+    """The same, from a picture for each frame."""
+    frames = []
+    for path in files:
+        try:
+            with Image.open(path, formats=("JPEG", "PNG")) as picture:
+                if picture.width * picture.height > MAX_PIXELS:
+                    raise Undecodable(f"{path.name} is larger than 8K")
+                upright = ImageOps.exif_transpose(picture).convert("RGB")
+                frames.append(np.array(upright.resize((size, size), Image.Resampling.BOX)))
+        except (OSError, Image.DecompressionBombError) as error:
+            raise Undecodable(f"{path.name}: {error}") from None
     return np.stack(frames)
 
 

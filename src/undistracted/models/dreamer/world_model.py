@@ -11,6 +11,7 @@ from undistracted.models import Named
 from undistracted.models.distributions import ActionSpace, TwoHotHead, entropy, kl
 from undistracted.models.dreamer.rssm import RSSM, State
 from undistracted.models.dreamer.vision import make_encoder
+from undistracted.models.encoders import OwnEncoder
 from undistracted.models.fast.fusion import fused
 from undistracted.models.layers import MLP
 
@@ -30,7 +31,7 @@ class WorldModel(nn.Module):
     def __init__(self, config: Config, actions: ActionSpace):
         super().__init__()
         self.config, self.actions = config, actions
-        self.encoder = make_encoder(config.network, config.env.image_size)
+        self.encoder = OwnEncoder(config, 3) if config.encoder else make_encoder(config.network, config.env.image_size)
         self.rssm = RSSM(config.network, self.encoder.width, actions.size)
         self.reward_inputs = config.network.deter if config.network.reward_from == "deter" else self.rssm.width
         self.reward = TwoHotHead(self.reward_inputs, config.network.units, layers=1)

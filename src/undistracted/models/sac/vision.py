@@ -6,7 +6,8 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor, nn
 
-from undistracted.config import SACSettings
+from undistracted.config import Config, SACSettings
+from undistracted.models.encoders import OwnEncoder
 from undistracted.models.fast.fusion import fused
 from undistracted.models.layers import convolve_transposed
 
@@ -109,11 +110,14 @@ class LatentHead(MixedPrecision):
 class StackEncoder(nn.Module):
     """p(z | o)."""
 
-    def __init__(self, settings: SACSettings, image_size: int):
+    def __init__(self, config: Config):
         super().__init__()
-        self.trunk = Trunk(settings, image_size)
+        settings = config.sac
+        self.trunk = (
+            OwnEncoder(config, 3 * settings.frames) if config.encoder else Trunk(settings, config.env.image_size)
+        )
         self.head = LatentHead(settings, self.trunk.width)
-        initialise(self)
+        initialise(self.head if config.encoder else self)
 
     def forward(self, stack: Tensor) -> Gaussian | Point:
         return self.head(self.trunk(stack))
