@@ -88,7 +88,7 @@ def states(capsys):
 def test_a_stale_run_says_why_stays_on_disk_and_can_be_kept_extended_and_pruned(study, tmp_path, capsys):
     (job,) = study(["cue"])
     assert states(capsys) == [("unfinished", "not started")]
-    first = train_stage(job.config, tmp_path / "first")
+    first = train_stage(job.config, tmp_path / job.name)
     (tmp_path / "launched.py").write_text(f"{ENVIRONMENTS}# A comment.")
     assert states(capsys) == [("finished", "")]
     (tmp_path / "launched.py").write_text(f"{ENVIRONMENTS}RULES = 2")

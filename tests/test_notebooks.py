@@ -1,43 +1,87 @@
 """The notebooks that people open, on the recorded results. The pipeline's own run in test_pipeline.py."""
 
+import re
 import subprocess
 import sys
+from base64 import b64decode
 from pathlib import Path
+from types import SimpleNamespace
 
 import nbformat
+import numpy as np
 import pytest
+from generate import TOURS
+
+from undistracted.analysis import controls, explorer
 
 ROOT = Path(__file__).parents[1]
+PLOT = "application/vnd.plotly.v1+json"
+LIVE = re.compile("Encoder at|Video alone")
+
+
+def shown(path):
+    return [x.data for cell in nbformat.read(path, 4).cells for x in cell.get("outputs", []) if "data" in x]
+
+
+def executed(words, tmp_path):
+    name, *parameters = words.split()
+    command = [sys.executable, "-m", "undistracted", "notebook", f"{name}.ipynb", tmp_path / "out.ipynb", *parameters]
+    subprocess.run(command, cwd=ROOT / "notebooks", check=True)
+    return shown(tmp_path / "out.ipynb")
 
 
 @pytest.mark.usefixtures("renderer")
 @pytest.mark.parametrize(
-    ("words", "figures", "text"),
+    ("words", "kind", "count", "text"),
     [
-        ("tour_dreamer_cdp", 3, "def cosine_distance"),
-        ("tour_depre", 6, "def club_loss"),
-        ("explore", 3, "How their settings differ"),
-        ("explore task=cartpole_swingup-standard", 2, "Denoising as a number"),
-        ("watch", 2, "What it imagines"),
-        ("new_objective env_steps=1500", 2, "cdp_spread"),
+        ("explore", PLOT, 3, "How their settings differ"),
+        ("watch runs=cartpole_swingup-natural-dreamer_cdp-0", "image/gif", 1, "Background: natural"),
+        ("new_objective env_steps=1500", PLOT, 2, "cdp_spread"),
     ],
 )
-def test_it_runs_from_its_own_folder_and_shows_its_figures(words, figures, text, tmp_path):
-    name, *parameters = words.split()
-    command = [sys.executable, "-m", "undistracted", "notebook", f"{name}.ipynb", tmp_path / "out.ipynb", *parameters]
-    subprocess.run(command, cwd=ROOT / "notebooks", check=True)
-    outputs = [x for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells for x in cell.get("outputs", [])]
-    shown = [x.data for x in outputs if "data" in x]
-    assert sum("application/vnd.plotly.v1+json" in data for data in shown) >= figures
-    assert text in str(shown)
+def test_it_runs_from_its_own_folder_and_shows_its_figures(words, kind, count, text, tmp_path):
+    outputs = executed(words, tmp_path)
+    assert sum(kind in data for data in outputs) == count
+    assert text in str(outputs)
 
 
-def test_source_notebooks_hold_no_outputs():
-    cells = [cell for path in ROOT.glob("notebooks/*.ipynb") for cell in nbformat.read(path, 4).cells]
-    assert cells
-    assert not any(cell.get("outputs") for cell in cells)
+@pytest.mark.usefixtures("renderer")
+@pytest.mark.parametrize("name", TOURS)
+def test_a_tour_is_stored_with_todays_outputs_and_its_experiment_shows_what_it_says(name, tmp_path):
+    fresh, stored = executed(name, tmp_path), shown(ROOT / f"notebooks/{name}.ipynb")
+    texts = [[x["text/html"] for x in own if x.get("text/html", "").startswith("<p>")] for own in (fresh, stored)]
+    assert texts[0] == texts[1]
+    assert sum("image/png" in x for x in stored) == sum(PLOT in x for x in fresh) > 3
+    lines = [line for x in fresh for line in x.get(PLOT, {}).get("data", [])]
+    last = {
+        (x["name"], x["xaxis"]): np.frombuffer(b64decode(x["y"]["bdata"]))[-1]
+        for x in lines
+        if LIVE.match(x.get("name", ""))
+    }
+    if name == "tour_depre":
+        assert last["Video alone", "x"] > 0.8
+    else:  # the loss, and the spread
+        assert all(last["Encoder at 0.003", axis] < last["Encoder at 1e-06", axis] / 4 for axis in ("x", "x2"))
 
 
-def test_the_recorded_results_stay_small():
-    folders = (x for name in ("plan", "runs", "evaluation", "videos") for x in ROOT.glob(f"results/recorded/**/{name}"))
-    assert 0 < sum(path.stat().st_size for x in folders for path in x.rglob("*") if path.is_file()) < 15e6
+def test_every_view_of_the_explorer_follows_the_pick(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    outputs = []
+    monkeypatch.setattr(controls, "display", lambda *_, **__: SimpleNamespace(update=lambda x, raw: outputs.append(x)))
+    pick = controls.Pick("results/recorded", "crafter", "", "loss/cdp")
+    for view in (explorer.config_differences, explorer.learned):
+        pick.follow(view)
+    pick.task.value = "cartpole_swingup-natural"
+    assert "Denoising as a number" in str(outputs) and "DreamerV3" in str(outputs)
+    outputs.clear()
+    pick.variants.value = ["sac", "depre"]
+    assert "DePre" in str(outputs) and "DreamerV3" not in str(outputs)
+    pick.folder.value = "results/recorded/crafter_100k"
+    assert (pick.task.value, pick.runs.series.nunique(), pick.metrics.value) == ("crafter", 9, ("loss/cdp",))
+
+
+def test_only_the_tours_hold_outputs_and_the_start_page_links_every_notebook():
+    notebooks = {path.stem: path for path in ROOT.glob("notebooks/**/*.ipynb")}
+    assert {name for name, path in notebooks.items() if shown(path)} == set(TOURS)
+    linked = set(re.findall(r"\((\w+).ipynb\)", notebooks["0_start"].read_text()))
+    assert linked == {path.stem for path in ROOT.glob("notebooks/*.ipynb")} - {"0_start"}

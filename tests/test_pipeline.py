@@ -23,7 +23,7 @@ CRAFTER = TINY | {
     "env.image_size": 32,
     "env_steps": 700,
     "log_every": 300,
-    "replay.train_ratio": 0.2,
+    "replay": TINY["replay"] | {"train_ratio": 0.2},
     "viewer_steps": 1,
 }
 CONTROL = {"sac": TINY_SAC["sac"], "env": {"image_size": 16, "action_repeat": 50}, "env_steps": 2000}

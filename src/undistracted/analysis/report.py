@@ -26,7 +26,7 @@ LONG = 32  # rows, beyond which a table is folded
 Sections = dict[str, dict[str, Item]]
 
 
-def _main_runs(study: Study) -> list[pd.DataFrame]:
+def main_runs(study: Study) -> list[pd.DataFrame]:
     """The longest on Crafter, and those of the other task that has the most, behind videos if there are any."""
     crafter, others = study.on("crafter").dropna(subset="score"), study.runs.query("task != 'crafter'")
     scenes = [runs for _, runs in others.dropna(subset="final_return").groupby(SCENE)]
@@ -35,13 +35,13 @@ def _main_runs(study: Study) -> list[pd.DataFrame]:
 
 
 def headline(study: Study) -> Item:
-    return learning_curves(study, pd.concat(_main_runs(study) or [study.runs]), "Results at this scale")
+    return learning_curves(study, pd.concat(main_runs(study) or [study.runs]), "Results at this scale")
 
 
 def findings(study: Study) -> list[str]:
     """A few sentences, computed from the runs."""
     lines = []
-    for runs in _main_runs(study):
+    for runs in main_runs(study):
         task, background, steps = runs.iloc[0][[*SCENE, "env_steps"]]
         column, what, digits = ("score", "score (%)", 1) if task == "crafter" else ("final_return", "test return", 0)
         series = sorted(runs.groupby("series")[column], key=lambda pair: -pair[1].mean())
