@@ -14,13 +14,13 @@ studies:
     scale: quick
     include: [recorded]
     grids:
-      crafter: {tasks: [crafter], variants: [dreamer_cdp], seeds: [0], set: {env_steps: 24_000, viewer_steps: 2}}
+      crafter: {tasks: [crafter], variants: [dreamer_cdp], seeds: [0], set: {env_steps: 30_000, viewer_steps: 2}}
       control:
         tasks: [cartpole_swingup-standard]
         variants: [depre]
         seeds: [0]
         evaluation_episodes: 5
-        set: {env_steps: 60_000, evaluation: {every: 10_000, episodes: 3}}
+        set: {env_steps: 40_000, evaluation: {every: 10_000, episodes: 3}}
 
   mine:  # three weights and two seeds, against the recorded Dreamer-CDP
     scale: workstation

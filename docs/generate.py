@@ -84,7 +84,8 @@ def main():
 
     from undistracted.evaluation.film import record
 
-    record(load_run(RECORDED / "runs/crafter-dreamer_cdp-0"), Path("docs/agent.gif"), seed=0, side=192)
+    agent = load_run(RECORDED / "runs/crafter-dreamer_cdp-0").under(evaluation={"max_decisions": 99})  # until dusk
+    record(agent, Path("docs/agent.gif"), seed=0, side=192)
     os.environ["PLOTLY_RENDERER"] = "png"  # the repository's pages show no scripts
     for name in TOURS:
         execute(path := Path(f"notebooks/{name}.ipynb"), path, {})

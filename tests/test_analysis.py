@@ -85,6 +85,14 @@ def test_the_tidy_tables(study):
     assert len(study.runs) + len(study.missing) == 30 + 117 + 15 + 2
 
 
+def test_a_study_that_the_first_release_gathered_opens():
+    """One run of its recorded study. Never regenerate this folder."""
+    study = load_study(ROOT / "tests/fixtures/study_format_1")
+    assert list(depre.finals_table(study).cells.iloc[0, 1:5]) == ["DePre", "400,000", "157", "152"]
+    assert (len(study.episodes), len(study.metrics), len(study.test_returns)) == (400, 40, 10)
+    assert "sac.shift" in set(provenance.departures(study).cells.Setting)
+
+
 def test_crafter_tables_and_curves(study):
     rows = dreamer_cdp.table_2(study).cells.set_index("Method")
     assert list(rows.loc["Dreamer-CDP"][:4]) == ["16.2 ± 2.1", "9.8 ± 0.4", "66.7 ± 47.1", "1.0 ± 0.8"]
@@ -122,7 +130,7 @@ def test_departures_and_steps_are_each_runs_own(study):
 def test_the_explorer_lists_only_real_differences(study):
     picked = explorer.pick(study, "crafter", "dreamer_v3 dreamer_cdp")
     first, second = explorer.config_differences(study, picked).cells["Its own settings"]
-    assert "objectives.cdp.scale = 500 (not none)" in second
+    assert "with objectives.cdp" in second and "optimizer.rates.encoder = 5e-05 (not 0.001)" in second
     assert not any(key in first + second for key in ("network.deter", "seed"))
 
 

@@ -19,8 +19,11 @@ from undistracted.compose import compose
 from undistracted.config import PROJECT
 from undistracted.envs import tasks
 from undistracted.pipeline import enter_project
+from undistracted.pipeline.jobs import keep_stale
+from undistracted.pipeline.runs import train_stage
 from undistracted.runs import identity
 from undistracted.runs.provenance import code_hash
+from undistracted.runs.store import Store
 from undistracted.schema import UserError, to_dict
 from undistracted.training import device
 from undistracted.training.loop import train
@@ -168,6 +171,18 @@ def test_the_budget_does_not_decide_whether_a_run_is_compiled(scale):
 def test_videos_without_a_background_are_refused():
     with pytest.raises(UserError, match="no background shows videos"):
         compose({"method": "sac", "task": "cup_catch", "videos": "folder", "videos.train": "/no/such"})
+
+
+@pytest.mark.usefixtures("renderer")
+def test_another_clip_makes_every_run_behind_that_folder_stale_for_good(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    videos = to_dict(folders(tmp_path, {"a.mp4": video()}))
+    config = tiny("sac", background="natural", videos=videos, env_steps=2)
+    train_stage(config, Path("out"))
+    (tmp_path / "train/b.mp4").write_bytes(video(tag="b"))
+    job = Store().find("run", config)
+    assert (job.state, job.reason) == ("stale", "its clips changed")
+    assert "not kept" in keep_stale([job])[0]
 
 
 @pytest.mark.usefixtures("renderer")

@@ -13,6 +13,7 @@ from undistracted.schema import UserError
 from undistracted.training.collector import Stream, action_space
 from undistracted.training.loop import train
 from undistracted.training.playing import Player
+from undistracted.training.progress import Progress
 from undistracted.training.trainer import Trainer
 
 
@@ -184,3 +185,13 @@ def test_a_loaded_run_has_float32_weights_and_plays(tmp_path):
     (tmp_path / "run.json").write_text(json.dumps(run.info | {"format": 99}))
     with pytest.raises(UserError, match="upgrade"):
         undistracted.load_run(tmp_path)
+
+
+def test_progress_forecasts_nothing_until_updates_have_begun(tmp_path, capsys):
+    trainer = Trainer(tiny(), [Cue(), Cue()], tmp_path)
+    progress, forecasts = Progress(trainer), []
+    while trainer.updates < 2:
+        began = trainer.updates > 0
+        progress.tick(trainer.step(), force=True)
+        forecasts.append((began, capsys.readouterr().out.endswith("left\n")))
+    assert set(forecasts) == {(False, False), (True, True)}

@@ -46,11 +46,10 @@ class Pick:
         """What this study has, with as much of the wanted choice as it has."""
         self.task.options = tasks = list(explorer.scenes(self.study).unique())
         self.task.value = task if task in tasks else tasks[0]
-        runs = explorer.pick(self.study, self.task.value)
-        series, logged = list(runs.series.unique()), explorer.logged(self.study, runs)
+        series = list(explorer.pick(self.study, self.task.value).series.unique())
         self.variants.options = [(self.study.looks[name].label, name) for name in series]
         self.variants.value = [name for name in variants if name in series] or series
-        self.metrics.options = logged
+        self.metrics.options = logged = explorer.logged(self.study, self.runs)
         self.metrics.value = [name for name in metrics if name in logged] or logged[:3]
 
     def _changed(self, change: Any) -> None:
@@ -62,6 +61,8 @@ class Pick:
                 self.study = Study(self.folder.value)
             if change.owner in (self.folder, self.task):
                 self._offer(self.task.value, [], self._usual_metrics)
+            elif change.owner is self.variants:
+                self._offer(self.task.value, list(self.variants.value), list(self.metrics.value))
             for view, *handles in self._views:
                 for handle, bundle in zip(handles, _bundles(view())):
                     handle.update(bundle, raw=True)

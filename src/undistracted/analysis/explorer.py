@@ -53,6 +53,12 @@ def metrics(study: Study, picked: pd.DataFrame, names: str) -> Item:
     return Figure("Losses and diagnostics", scale(study, picked), "", *panels.finish("Environment steps", None))
 
 
+def _difference(key: str, value: str, usual: str) -> str:
+    if key.startswith("objectives.") and "none" in (value, usual):
+        return f"{'without' if value == 'none' else 'with'} objectives.{key.split('.')[1]}"
+    return f"{key} = {value} (not {usual})"
+
+
 def config_differences(study: Study, picked: pd.DataFrame) -> Table:
     """A row for each variant, with what it has that most of the others do not."""
     firsts = picked[picked.method != "random"].drop_duplicates("series")
@@ -66,7 +72,7 @@ def config_differences(study: Study, picked: pd.DataFrame) -> Table:
     for name, config in configs.items():
         peers = settings[[other for other, x in configs.items() if x.learner == config.learner]].fillna("none")
         usual = peers.apply(lambda row: max(row, key=list(row).count), axis=1)
-        odd = [f"{key} = {x} (not {usual[key]})" for key, x in peers[name].items() if x != usual[key]]
+        odd = dict.fromkeys(_difference(key, x, usual[key]) for key, x in peers[name].items() if x != usual[key])
         rows.append({"Variant": name, "Learner": config.learner, "Its own settings": "; ".join(odd) or "–"})
     return Table("How their settings differ", "", "Against the commonest value among those of the same learner.", rows)
 

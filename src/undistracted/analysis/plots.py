@@ -16,6 +16,7 @@ from undistracted.analysis.statistics import binned, interval
 from undistracted.analysis.study import Study
 from undistracted.analysis.style import SPARE_COLOURS, Look, scene_title
 
+CROWD = 6  # series, beyond which the wide bands of a few seeds' training returns would hide the lines
 FEW = 15  # runs in a panel, up to which each is drawn
 
 
@@ -75,32 +76,39 @@ def returns_by_step(study: Study, runs: pd.DataFrame, tested: bool, until: float
     if tested:
         return study.test_returns[runs.run].loc[:until].dropna(how="all")
     logs, last = {name: study.training_episodes(name, until) for name in runs.run}, min(until, runs.env_steps.max())
-    bins = int(np.clip(min(map(len, logs.values())) // 10, 4, 40))
+    bins = int(np.clip(min(map(len, logs.values())) // 20, 6, 40))
     return pd.concat({name: binned(x.env_steps, x.reward, last, bins) for name, x in logs.items()}, axis=1).sort_index()
 
 
 def learning_curves(study: Study, runs: pd.DataFrame, title: str, note: str = "", until: float = np.inf) -> Item:
-    """A panel for each task and background, with the published final values beside those that reach their end."""
+    """A panel for each task and background, with published final values beside runs that come near their budget."""
     if runs.empty:
         return NotRun(title)
     scenes = list(runs.groupby(["task", "background"], sort=False))
     titles, faint = [scene_title(*scene) for scene, _ in scenes], max(len(own) for _, own in scenes) <= FEW
     panels, marked = Panels(titles, titled=titles != ["Crafter"]), False
     tested = [is_tested(study, own) for _, own in scenes]
+    crowded = not (faint or any(tested)) and runs.series.nunique() > CROWD and len(runs) < 5 * runs.series.nunique()
     for panel, ((task, background), own) in enumerate(scenes):
         for series, seeds in own.sort_values("env_steps", ascending=False, kind="stable").groupby("series", sort=False):
             look = study.looks[series]
-            if until == np.inf and (theirs := published.result(series, task, background, "final_return")):
+            if (
+                until == np.inf
+                and own.env_steps.max() >= published.STEPS / 4
+                and (theirs := published.result(series, task, background, "final_return"))
+            ):
                 mark = {"symbol": "diamond-open", "size": 9, "color": look.colour}
                 at = {"x": [1.05 * own.env_steps.max()], "y": theirs[:1], "hovertemplate": "published: %{y}"}
                 panels.add(panel, look.label, mode="markers", marker=mark, **at)
                 marked = True
-            panels.seeds(panel, look, returns_by_step(study, seeds, tested[panel], until), faint)
+            returns = returns_by_step(study, seeds, tested[panel], until)
+            panels.seeds(panel, look, returns.mean(axis=1).to_frame() if crowded else returns, faint)
     if marked:
         key = {"symbol": "diamond-open", "size": 9, "color": "#555555"}
         panels.add(0, "Published, after 1M steps", True, x=[None], y=[None], mode="markers", marker=key)
     kind = "Test return" if all(tested) else "Return" if any(tested) else "Training return"
     reading = "Faint lines are single seeds." if faint else "Bands are 95% intervals of the mean."
+    reading = "Means over seeds." if crowded else reading
     reading *= bool(runs.duplicated(["task", "background", "series"]).any())
     reading += " Tasks that were evaluated while training show test returns." * (kind == "Return")
     plot, data = panels.finish("Environment steps", kind)

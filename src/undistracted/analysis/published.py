@@ -35,6 +35,7 @@ CONTROL = {
 # By column, the cells that repeat another cell of the table; for TIA and TPC, only in the mean.
 CONTROL_REPEATS = {"denoised_mdp": (6, 7), "dreamer_v1": (1, 5, 6, 7), "vsg": (2, 7), "tia": (5,), "tpc": (5,)}
 DEPRE_BASELINES = ("dreamer_v1", "dreamer_v2", "tia", "denoised_mdp", "vsg", "iso_dream", "tpc", "dbc", "spr")
+STEPS = 1_000_000  # of both papers
 CRAFTER_SEEDS, CONTROL_SEEDS = 7, 3  # of each paper's own runs
 
 

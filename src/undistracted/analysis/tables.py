@@ -68,7 +68,8 @@ class Table:
         return self._render("unsafehtml", html.escape, "<b>%s</b>")
 
     def _repr_html_(self) -> str:
-        return caption(self.title, self.scale, self.note) + self.html()
+        left = re.sub("<(t[dh])>", r'<\1 style="text-align: left;">', self.html())  # Jupyter's default is right
+        return caption(self.title, self.scale, self.note) + left
 
     def markdown(self, titled: bool = True) -> str:
         def escape(text: str) -> str:

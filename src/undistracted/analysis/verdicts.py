@@ -124,7 +124,8 @@ def overview(study: Study, *papers: str) -> Item:
         for paper, claim, verdict in found
         if verdict.word != NOT_RUN
     ]
-    note = f"A verdict speaks only of that scale. {len(found) - len(rows)} of {len(found)} claims were not run."
+    note = "A verdict speaks only of that scale."
+    note += f" {len(found) - len(rows)} of {len(found)} claims were not run." * (len(rows) < len(found))
     return Table("Verdicts", _scale(study, found), note, rows) if rows else NotRun("Verdicts on the papers' claims")
 
 

@@ -4,7 +4,7 @@ import shutil
 import signal
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -149,7 +149,7 @@ class _Run:
             if signals.count(signal.SIGINT) > 1:
                 raise KeyboardInterrupt
 
-        with on_stop(stop_between_steps):
+        with closing(self.logs), on_stop(stop_between_steps):
             while collector.env_steps < config.env_steps and not signals:
                 before, ended = collector.env_steps, trainer.step()
                 for episode in ended:
