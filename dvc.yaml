@@ -53,6 +53,6 @@ stages:
       - results/${study}/tables: *in_place
       - results/${study}/index.html: *in_place
     metrics:
-      - results/${study}/metrics.json: *in_place
+      - results/${study}/metrics.json: {persist: true}
     plots:
-      - results/${study}/curves.csv: {cache: false, persist: true, template: .dvc/plots/curves.json}
+      - results/${study}/curves.csv: {persist: true, template: .dvc/plots/curves.json}

@@ -84,7 +84,7 @@ def main():
 
     from undistracted.evaluation.film import record
 
-    agent = load_run(RECORDED / "runs/crafter-dreamer_cdp-0").under(evaluation={"max_decisions": 99})  # until dusk
+    agent = load_run(RECORDED / "runs/crafter-dreamer_cdp-0").under(evaluation={"max_decisions": 69})  # a small file
     record(agent, Path("docs/agent.gif"), seed=0, side=192)
     os.environ["PLOTLY_RENDERER"] = "png"  # the repository's pages show no scripts
     for name in TOURS:

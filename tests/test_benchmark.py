@@ -61,6 +61,9 @@ def test_the_notebook_runs_the_command(tmp_path):
     settings = "overrides=replay.batch_size=2 replay.batch_length=4"
     words = ["notebook", source, "out.ipynb", "methods=dreamer_cdp", settings, "seconds=0.01"]
     subprocess.run([sys.executable, "-m", "undistracted", *words], cwd=tmp_path, check=True)
-    table, figure = (cell.outputs[-1].data for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells[-2:])
+    table, *captions, figure = (
+        x.data for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells[-2:] for x in cell.outputs if "data" in x
+    )
     assert all(key in table["text/plain"] for key in ("update_seconds", "env_step_seconds", "share_of_matrix_peak"))
-    assert "batch 2x4" in figure["text/html"]  # the form that an exported notebook shows
+    assert "batch 2x4" in str(captions)
+    assert "Seconds per update" in figure["text/html"]  # the form that an exported notebook shows

@@ -63,7 +63,7 @@ def test_every_background_has_stock_physics_and_rewards(task):
     from dm_control import suite
 
     actions, images, rewards, _, states = rollout(task, "standard")
-    stock = suite.load(*TASKS[task].suite_name, task_kwargs={"random": 3})
+    stock = suite.load(*TASKS[task].id.split("/"), task_kwargs={"random": 3})
     stock.reset()
     repeat = 2 if task == "walker_walk" else 4
     assert list(rewards[1:]) == [sum(stock.step(action).reward for _ in range(repeat)) for action in actions]
@@ -95,8 +95,10 @@ def test_stock_frames_behind_a_video_are_dm_controls_and_coarse_ones_are_close(t
     from dm_control import suite
 
     actions, images, rewards, infos, _ = rollout(task, "natural")
-    stock = suite.load(*TASKS[task].suite_name, task_kwargs={"random": 3})
-    stock.physics.named.model.geom_rgba[TASKS[task].ground] = 0
+    stock = suite.load(*TASKS[task].id.split("/"), task_kwargs={"random": 3})
+    stock.physics.named.model.geom_rgba[
+        "ground" if task in ("cheetah_run", "reacher_easy", "cup_catch") else "floor"
+    ] = 0
     stock.reset()
     for action in actions.repeat(TASKS[task].action_repeat, 0):
         stock.step(action)

@@ -102,7 +102,7 @@ def test_a_stale_run_says_why_stays_on_disk_and_can_be_kept_extended_and_pruned(
     assert states(capsys) == [("finished", "kept, though launched changed")]
     (longer,) = study(["cue"], env_steps=120)
     main(["prune"])  # the longer run needs that snapshot
-    assert train_stage(longer.config, tmp_path / "longer").kept == ["kept, though launched changed"]
+    assert train_stage(longer.config, tmp_path / "longer" / job.name).kept == ["kept, though launched changed"]
     assert "resuming at step 100" in capsys.readouterr().out
     for words, left in ((["--dry-run"], True), ([], False)):
         main(["prune", *words])

@@ -149,7 +149,7 @@ train(helpers.tiny(env__count=1), "run", Announcing)
 @pytest.mark.parametrize(("ends", "number"), [(os.pipe, signal.SIGINT), (pty.openpty, signal.SIGHUP)])
 def test_a_run_is_saved_though_its_reader_has_gone(through, ends, number, tmp_path):
     """Ctrl-C ends `tee` too, and a dropped terminal takes nothing more."""
-    notebook = nbformat.read(ROOT / "notebooks/train.ipynb", 4)
+    notebook = nbformat.read(ROOT / "notebooks/stages/train.ipynb", 4)
     notebook.cells = [nbformat.v4.new_code_cell(ENDLESS)]
     nbformat.write(notebook, tmp_path / "in.ipynb")
     words = ["-c", ENDLESS] if through == "python" else ["-m", "undistracted", "notebook", "in.ipynb", "out.ipynb"]

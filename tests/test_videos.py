@@ -153,7 +153,7 @@ def test_the_cache_never_serves_what_other_decoding_code_made(tmp_path):
         printed = subprocess.check_output([sys.executable, "-Bc", code], cwd=tmp_path, text=True).splitlines()
         return np.load(printed[-1])[0, 0].mean() > 128, len(printed) > 1
 
-    edits = [("", ""), ("are not read", "are not read."), ("np.rot90(pixels, ", "np.rot90(pixels, 2 + ")]
+    edits = [("", ""), ("are not read", "are not read."), ("_upright(pixels, f", "_upright(pixels[::-1], f")]
     assert [top_after(*edit) for edit in edits] == [(True, True), (True, False), (False, True)]  # white, and decoded
 
 
