@@ -28,6 +28,17 @@ def study_of(root, name="a", variants=None, more=None, listed=(), **grid):
     return plan(root, {"study": name, "variants": variants, "studies": {name: own | (more or {})}})
 
 
+def build_report(folder, monkeypatch):
+    monkeypatch.setattr(report, "save_images", lambda *_: None)
+    monkeypatch.setattr("IPython.display.display", lambda *_: None)
+    monkeypatch.setattr("undistracted.pipeline.enter_project", lambda: None)
+    names = {}
+    for cell in nbformat.read(ROOT / "notebooks/figures.ipynb", 4).cells:
+        exec(cell.source if cell.cell_type == "code" else "", names)
+        names["folder"] = folder
+    return names["study"]
+
+
 def test_cells_stay_text_and_numbers_stay_numbers():
     rows = [{"a": "=1+1", "b": "<b>x_y|z", "c": Number(-1.5, 1, 0.25)}, {"a": "\\input", "c": Number(1200.0)}]
     mark_best(rows, ["c"])
@@ -134,7 +145,7 @@ def test_the_explorer_lists_only_real_differences(study):
     assert not any(key in first + second for key in ("network.deter", "seed"))
 
 
-def test_a_run_with_other_settings_or_code_than_the_plan_is_stale(tmp_path):
+def test_a_run_with_other_settings_or_code_than_the_plan_is_stale(tmp_path, monkeypatch):
     folder, configs = study_of(tmp_path, tasks=["crafter"], listed=["dreamer_cdp"], seeds=[0, 1])
     record(folder, "crafter-dreamer_cdp-0", configs["crafter-dreamer_cdp-0"], [episode(1)])
     record(folder, "crafter-dreamer_cdp-1", configs["crafter-dreamer_cdp-1"], info={"code_hash": "other"})
@@ -142,7 +153,8 @@ def test_a_run_with_other_settings_or_code_than_the_plan_is_stale(tmp_path):
     study_of(tmp_path, tasks=["crafter"], listed=["dreamer_cdp"], seeds=[0], set={"losses.dyn": 2})
     study = load_study(folder)
     assert (len(study.runs), provenance.notices(study)) == (0, ["crafter-dreamer_cdp-0: stale: losses.dyn changed"])
-    assert report.write_page(study, {"Findings": {"headline": report.headline(study)}}).exists()
+    build_report(folder, monkeypatch)  # with no run at all
+    assert "stale: losses.dyn changed" in (folder / "index.html").read_text("utf-8")
 
 
 def test_own_runs_meet_an_included_baseline_at_equal_steps(tmp_path):
@@ -174,14 +186,8 @@ def test_the_whole_report_of_a_made_up_paper_study(tmp_path, monkeypatch):
     params = YAML().load(ROOT / "params.yaml") | {"study": "paper"}
     folder, configs = plan(tmp_path, params)
     invent(folder, configs, points=2, episodes=4)
-    monkeypatch.setattr(report, "save_images", lambda *_: None)
-    monkeypatch.setattr("IPython.display.display", lambda *_: None)
-    monkeypatch.setattr("undistracted.pipeline.enter_project", lambda: None)
-    names = {}
-    for cell in nbformat.read(ROOT / "notebooks/figures.ipynb", 4).cells:
-        exec(cell.source if cell.cell_type == "code" else "", names)
-        names["folder"] = folder
-    study, words = names["study"], {claim.text: verdict.word for _, claim, verdict in judged(names["study"])}
+    study = build_report(folder, monkeypatch)
+    words = {claim.text: verdict.word for _, claim, verdict in judged(study)}
     assert {words[claim.text] for paper in ("Dreamer-CDP", "DePre") for claim in CLAIMS[paper]} <= {
         "holds",
         "fails",

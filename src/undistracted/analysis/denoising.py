@@ -94,7 +94,7 @@ def probes_table(study: Study, runs: pd.DataFrame | None = None) -> Item:
 
 
 def robustness_table(study: Study) -> Item:
-    title, played = "Returns under distractions that training did not have", study.evaluations
+    title, played = "Returns under each distraction", study.evaluations
     means = played[played.split.isin(CONDITIONS)].groupby(["run", "split"])["return"].mean().unstack()
     if means.empty:
         return NotRun(title)

@@ -66,9 +66,10 @@ class Panels:
         return plot, data.dropna(axis=1, how="all").rename(columns={"x": x})
 
 
-def is_tested(study: Study, runs: pd.DataFrame) -> bool:
-    """Whether all were evaluated while they trained."""
-    return all(study.records[name].evaluations for name in runs.run)
+def is_tested(study: Study, runs: pd.DataFrame, until: float = np.inf) -> bool:
+    """Whether all were evaluated while they trained, and often enough to draw the start alone."""
+    records = [study.records[name] for name in runs.run]
+    return all(run.evaluations and 4 * run.config.evaluation.every <= until for run in records)
 
 
 def returns_by_step(study: Study, runs: pd.DataFrame, tested: bool, until: float = np.inf) -> pd.DataFrame:
@@ -87,7 +88,7 @@ def learning_curves(study: Study, runs: pd.DataFrame, title: str, note: str = ""
     scenes = list(runs.groupby(["task", "background"], sort=False))
     titles, faint = [scene_title(*scene) for scene, _ in scenes], max(len(own) for _, own in scenes) <= FEW
     panels, marked = Panels(titles, titled=titles != ["Crafter"]), False
-    tested = [is_tested(study, own) for _, own in scenes]
+    tested = [is_tested(study, own, until) for _, own in scenes]
     crowded = not (faint or any(tested)) and runs.series.nunique() > CROWD and len(runs) < 5 * runs.series.nunique()
     for panel, ((task, background), own) in enumerate(scenes):
         for series, seeds in own.sort_values("env_steps", ascending=False, kind="stable").groupby("series", sort=False):
@@ -112,8 +113,7 @@ def learning_curves(study: Study, runs: pd.DataFrame, title: str, note: str = ""
     reading *= bool(runs.duplicated(["task", "background", "series"]).any())
     reading += " Tasks that were evaluated while training show test returns." * (kind == "Return")
     plot, data = panels.finish("Environment steps", kind)
-    if not faint and all(tested):  # or the bands of three seeds would set the range
-        plot.update_yaxes(rangemode="nonnegative" if data["mean"].min() >= 0 else "normal")
+    plot.update_yaxes(rangemode="tozero")
     return Figure(
         title, scale(study, runs), f"{reading} {note}".strip(), plot, data, len(scenes) > 1 or runs.series.nunique() > 4
     )

@@ -14,7 +14,7 @@ from plotly.offline import get_plotlyjs
 from undistracted.analysis import provenance, published, verdicts
 from undistracted.analysis.figures import Figure, Item, NotRun
 from undistracted.analysis.images import FORMATS, save_images
-from undistracted.analysis.plots import is_tested, learning_curves, returns_by_step
+from undistracted.analysis.plots import CROWD, is_tested, learning_curves, returns_by_step
 from undistracted.analysis.study import Study
 from undistracted.analysis.style import scene_title
 from undistracted.analysis.tables import Number, Table, csv
@@ -22,6 +22,7 @@ from undistracted.files import write_json
 from undistracted.schema import UserError
 
 SCENE = ["task", "background"]
+PRINCIPALS = ("dreamer_cdp", "dreamer_v3", "depre", "sac")  # each paper's method, and what it builds on
 LONG = 32  # rows, beyond which a table is folded
 Sections = dict[str, dict[str, Item]]
 
@@ -35,7 +36,8 @@ def main_runs(study: Study) -> list[pd.DataFrame]:
 
 
 def headline(study: Study) -> Item:
-    return learning_curves(study, pd.concat(main_runs(study) or [study.runs]), "Results at this scale")
+    shown = [x if x.series.nunique() <= CROWD else x[x.series.isin(PRINCIPALS)] for x in main_runs(study)]
+    return learning_curves(study, pd.concat(shown or [study.runs]), "Results at this scale")
 
 
 def findings(study: Study) -> list[str]:

@@ -77,6 +77,8 @@ def judge(study: Study, claim: Claim) -> Verdict:
     reason = _evidence(complete[worst], pairs[worst], values)
     if len(claim.comparisons) > 1:
         reason = f"Least favourable of {len(complete)} run, of {len(claim.comparisons)}: {reason}"
+    if word == "undecided" and welch(*pairs[worst]).high < 0:
+        reason += " Corrected for that many comparisons, the interval includes 0."
     reason += f" At {step:,} steps, which all reached." * (used.env_steps.nunique() > 1)
     return Verdict(word, " ".join([reason, *(f"{line}." for line in missing[:1])]), tuple(used.run))
 
