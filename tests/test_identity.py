@@ -157,6 +157,9 @@ def test_an_objective_cannot_take_a_built_in_name_and_its_class_can_be_renamed()
     Path("objectives/own.py").write_text(OBJECTIVE.replace("class Small", "class Renamed").replace('"small"', '"cdp"'))
     with pytest.raises(UserError, match="Renamed returns a term named 'cdp'"):
         train(tiny(objectives__own={}), "run", Cue)
+    Path("objectives/own.py").write_text(OBJECTIVE.replace("class Settings", "class Other"))
+    with pytest.raises(UserError, match="should define `Settings` with a `scale`"):
+        tiny(objectives__own={})
     Path("objectives/cdp.py").write_text(OBJECTIVE)
     with pytest.raises(UserError, match="cdp.py has the name of a built-in objective"):
         tiny()

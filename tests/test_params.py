@@ -204,8 +204,8 @@ def test_a_missing_folder_of_clips_and_a_circle_of_variants_are_named(planned, t
         ("seed=0,1", "several values"),
         ("seed", "key=value"),
         ("logdir=runs", "did you mean 'out'"),
-        ("replay.capacity=1e13", "less than or equal to 1000000000"),
-        ("replay.curious.exponent=30", "less than or equal to 4"),
+        ("replay.capacity=1e13", "cannot exceed 1,000,000,000"),
+        ("replay.curious.exponent=30", "nor replay.curious.exponent 4"),
         (
             "objectives.cdp.scale=0 losses={dyn:0,rep:0,rew:0,con:0,policy:0,value:0,repval:0}",
             "every loss has a weight of 0",

@@ -90,6 +90,8 @@ def compose(settings: dict[str, Any], files: dict[str, Any] | None = None) -> Co
     if unread := [key for key in settings if not is_read(values, key) and values["learner"] != "random"]:
         raise UserError(f"{unread[0]}: {values['method']} does not read this key; see docs/parameters.md")
     config = parse(Config, only_read(values["learner"], values))
+    if config.replay.capacity > 10**9 or config.replay.curious.exponent > 4:  # not in Config, so that stored runs open
+        raise UserError("replay.capacity cannot exceed 1,000,000,000, nor replay.curious.exponent 4")
     check_distractions(config.task, config.background, config.env)
     videos = Videos() if config.background == "standard" else config.videos  # they would only tell equal runs apart
     return _with_plugins(dataclasses.replace(config, videos=videos))
@@ -108,6 +110,8 @@ def _with_plugins(config: Config) -> Config:
         if plugins.find("objectives", name).learner != config.learner:
             raise UserError(f"objectives.{name} does not fit {config.method}, whose learner is {config.learner}")
     filled = {name: to_dict(plugins.settings("objectives", name, given)) for name, given in config.objectives.items()}
+    if config.learner == "dreamer" and (lacking := [name for name, own in filled.items() if "scale" not in own]):
+        raise UserError(f"objectives.{lacking[0]} should define `Settings` with a `scale`")
     world = config.world
     if config.learner == "pathwise":
         own = plugins.settings("worlds", world.model, world.own)

@@ -52,13 +52,13 @@ class CuriousSettings(Section):
 
     scale: Weight = 1e4
     decay: Fraction = 0.7
-    exponent: Annotated[float, Field(ge=0, le=4)] = 0.7
+    exponent: Weight = 0.7
     epsilon: Positive = 0.01
     initial: Positive = 1e5  # priority of a step that has not been trained on
 
 
 class ReplaySettings(Section):
-    capacity: Annotated[int, Field(gt=0, le=10**9)] = 5_000_000  # records, over all environments
+    capacity: Count = 5_000_000  # records, over all environments
     batch_size: Count = 16
     batch_length: Count = 64  # trained steps per row; one more record gives the context
     train_ratio: Positive = 32  # Dreamer's replayed steps per collected record

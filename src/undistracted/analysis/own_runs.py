@@ -38,7 +38,7 @@ def _against(study: Study, own: pd.DataFrame, others: pd.DataFrame, comparisons:
         ours, theirs = (results_at(study, runs, step) for runs in (own, others))
     except Incomparable as why:
         return {"Verdict": f"not comparable: {why}"}
-    places, (mean, low, high, _) = digits(ours + theirs), welch(Sample.of(ours), Sample.of(theirs), comparisons)
+    places, (mean, low, high) = digits(ours + theirs), welch(Sample.of(ours), Sample.of(theirs), comparisons)
     missing = [line for key in both[["series", *SCENE]].drop_duplicates().to_numpy() for line in gaps(study, *key)]
     word = "undecided: one seed" if np.isinf(low) else "better" if low > 0 else "worse" if high < 0 else "undecided"
     return {

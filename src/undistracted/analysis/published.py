@@ -12,7 +12,6 @@ CRAFTER: dict[str, dict[str, tuple[float, float]]] = {
     "cdp_no_prediction": {"score": (3.2, 1.2)},
     "random": {"score": (1.6, 0.0), "final_return": (2.1, 1.3)},
 }
-CRAFTER_T_TEST = "p = 0.10"  # Dreamer-CDP's score against DreamerV3's
 
 # DePre's Table 1, as printed: mean and spread of the return over 3 seeds. Its columns are these:
 CONTROL_COLUMNS = (

@@ -31,7 +31,6 @@ class Difference(NamedTuple):
     mean: float
     low: float = -np.inf
     high: float = np.inf
-    p: float = np.nan
 
 
 def welch(a: Sample, b: Sample, comparisons: int = 1) -> Difference:
@@ -46,7 +45,7 @@ def welch(a: Sample, b: Sample, comparisons: int = 1) -> Difference:
         return Difference(mean, mean, mean)
     freedom = sum(parts) ** 2 / sum(part**2 / (x.n - 1) for part, x in zip(parts, (a, b)))
     half = error * special.stdtrit(freedom, 1 - ALPHA / 2 / comparisons)
-    return Difference(mean, mean - half, mean + half, 2 * special.stdtr(freedom, -abs(mean) / error))
+    return Difference(mean, mean - half, mean + half)
 
 
 def interval(seeds: pd.DataFrame) -> pd.Series:

@@ -84,7 +84,7 @@ def judge(study: Study, claim: Claim) -> Verdict:
 
 
 def _evidence(comparison: Exceeds, pair: Pair, values: dict[Arm, list[float]]) -> str:
-    form, (mean, low, high, _) = f"z.{digits([x.mean for x in pair])}f", welch(*pair)
+    form, (mean, low, high) = f"z.{digits([x.mean for x in pair])}f", welch(*pair)
     first, second = (
         f"{_name(side)} {', '.join(format(x, form) for x in values[side])}" if isinstance(side, Arm) else f"{side:g}"
         for side in comparison[:2]
