@@ -37,7 +37,7 @@ studies:
         tasks: [crafter]
         variants: [dreamer_cdp]
         seeds: [0]
-        set: {viewer_steps: 2, replay: {train_ratio: 16}}
+        set: {viewer_steps: 2}
       behind_videos:
         tasks: [cartpole_swingup-natural]
         variants: [dreamer_cdp, dreamer_v3, cdp_no_prediction, depre, sac]

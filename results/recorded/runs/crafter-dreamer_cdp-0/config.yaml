@@ -28,7 +28,7 @@ replay:
   capacity: 300000
   batch_size: 32
   batch_length: 16
-  train_ratio: 16.0
+  train_ratio: 20.0
   sampler: online
   curious:
     scale: 10000.0
@@ -181,5 +181,5 @@ runtime:
   cuda_graphs: false
   overlap: true
   threads: 1
-  snapshot_minutes: 60.0
-  keep_snapshot: false
+  snapshot_minutes: 10.0
+  keep_snapshot: true
