@@ -36,7 +36,7 @@ studies:
       crafter:
         tasks: [crafter]
         variants: [dreamer_cdp]
-        seeds: [0]
+        seeds: [0, 1, 2]
         set: {viewer_steps: 2}
       behind_videos:
         tasks: [cartpole_swingup-natural]
