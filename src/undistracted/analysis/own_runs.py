@@ -9,11 +9,9 @@ from undistracted.analysis.comparisons import Incomparable, check_protocol, comm
 from undistracted.analysis.figures import Figure, Item, scale
 from undistracted.analysis.plots import Panels, learning_curves
 from undistracted.analysis.statistics import Sample, welch
-from undistracted.analysis.study import Study
+from undistracted.analysis.study import SCENE, Study
 from undistracted.analysis.style import SPARE_COLOURS, Look, plain, scene_title
 from undistracted.analysis.tables import Number, Row, Table, mark_best
-
-SCENE = ["task", "background"]
 
 
 def _result(task: str) -> str:

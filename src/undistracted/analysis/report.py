@@ -15,13 +15,12 @@ from undistracted.analysis import provenance, published, verdicts
 from undistracted.analysis.figures import Figure, Item, NotRun
 from undistracted.analysis.images import FORMATS, save_images
 from undistracted.analysis.plots import CROWD, is_tested, learning_curves, returns_by_step
-from undistracted.analysis.study import Study
+from undistracted.analysis.study import SCENE, Study
 from undistracted.analysis.style import scene_title
 from undistracted.analysis.tables import Number, Table, csv
 from undistracted.files import write_json
 from undistracted.schema import UserError
 
-SCENE = ["task", "background"]
 PRINCIPALS = ("dreamer_cdp", "dreamer_v3", "depre", "sac")  # each paper's method, and what it builds on
 LONG = 32  # rows, beyond which a table is folded
 Sections = dict[str, dict[str, Item]]

@@ -17,6 +17,7 @@ from undistracted.runs.folder import CONFIG, EVALUATION, INFO, PICTURES, Records
 from undistracted.schema import UserError, differences
 
 KEYS = ["run", "study", "task", "background", "variant", "seed"]  # of every table
+SCENE = ["task", "background"]
 RESULTS = ["score", "final_return", "train_clips_return", "minutes"]
 
 

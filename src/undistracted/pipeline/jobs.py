@@ -1,4 +1,4 @@
-"""A study's runs as jobs: showing, keeping and pruning them, and getting them ready to train."""
+"""A study's runs as jobs: showing, keeping and pruning them."""
 
 from fnmatch import fnmatchcase
 from pathlib import Path
