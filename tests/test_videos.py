@@ -18,8 +18,12 @@ from helpers import Cue, tiny
 from PIL import Image
 
 import undistracted
+from undistracted.analysis import depre
 from undistracted.config import Videos
+from undistracted.envs import SPLITS
 from undistracted.envs.videos import clip_paths, decoding, dmc_gb, folder, prepare
+from undistracted.evaluation.final import evaluate
+from undistracted.pipeline.gather import gather
 from undistracted.schema import UserError
 from undistracted.training.loop import train
 
@@ -292,6 +296,26 @@ def test_dmc_gb_holds_out_every_fifth_clip_and_fetches_each_once(benchmark_clips
     assert list(mirror.requests.values()) == [1] * 10
     one, three = (benchmark_clips(clips=count)[0] for count in (1, 3))
     assert (len(one), len(three), set(one) < set(three)) == (1, 3, True)
+
+
+def test_a_gathered_study_holds_none_of_dmc_gbs_footage(benchmark_clips, tmp_path):
+    where = {"task": "cartpole_swingup", "background": "random", "videos": {"source": "dmc_gb", "clips": 1}}
+    run = train(tiny("depre", env_steps=2, env__action_repeat=100, **where), tmp_path / "run")
+    gather([run.folder], tmp_path / "study", 1, "none")
+    evaluate(run := undistracted.load_run(run.folder), tmp_path / "private", 1)
+    study = undistracted.load_study(tmp_path / "study")
+
+    def top_rows(videos):
+        manifest = prepare(videos, run.config.env.image_size)
+        return {x[0].tobytes() for split in SPLITS for path in clip_paths(manifest, split) for x in np.load(path)}
+
+    footage, stand_ins = top_rows(run.config.videos), top_rows(Videos(clips=1))
+    sheet, (shared,) = np.load(study.folder / "videos/frames.npz"), study.records.values()
+    shown = [*sheet["train"], *sheet["test"], *shared.pictures["frame"], *shared.pictures["clip_frame"]]
+    assert {x[0].tobytes() for x in shown} <= stand_ins - footage
+    assert {x[0].tobytes() for x in np.load(tmp_path / "private/pictures.npz")["frame"]} <= footage
+    for figure in (depre.contact_sheet(study.folder), depre.reconstructions(study, 6, "cartpole_swingup")):
+        assert "Stand-in videos are shown" in figure.note
 
 
 def test_dmc_gb_retries_faults_and_refuses_other_bytes(benchmark_clips, mirror):

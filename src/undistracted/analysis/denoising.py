@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from undistracted.analysis.depre import control_runs
-from undistracted.analysis.figures import Figure, Item, NotRun, scale
+from undistracted.analysis.figures import Figure, Item, NotRun, scale, stand_ins
 from undistracted.analysis.plots import film_strips
 from undistracted.analysis.study import Study, StudyRun
 from undistracted.analysis.style import label, scene_title
@@ -55,7 +55,7 @@ def comparison(study: Study, runs: pd.DataFrame) -> Item:
     note = (
         "An open-loop row has seen decisions 0 to 4, and after them only the actions; the others see every frame. "
         "Layers are shown through their masks. A signal is decoded with the noise held at its first value."
-    )
+    ) + stand_ins(*(run.pictures for run in shown.values()))
     plot = film_strips(rows, [f"decision {step}" for step in run.pictures["clip_step"]]).update_xaxes(side="top")
     return Figure(title, scale(study, runs[runs.series.isin(shown)]), note, plot)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from undistracted.analysis import published
-from undistracted.analysis.figures import SOURCES, Figure, Item, NotRun, scale
+from undistracted.analysis.figures import SOURCES, Figure, Item, NotRun, scale, stand_ins
 from undistracted.analysis.plots import film_strips, learning_curves
 from undistracted.analysis.study import Study
 from undistracted.analysis.style import label, scene_title, task_title
@@ -45,7 +45,7 @@ def reconstructions(study: Study, number: int, task: str) -> Item:
     note = (
         "DePre on an unseen clip, at true contrast. A reconstruction decodes the frame's own latent; a prediction "
         "decodes the transition model's output, from the frames and actions before it."
-    )
+    ) + stand_ins(run.pictures)
     return Figure(title, scale(study, runs), note, film_strips(rows, [f"step {x}" for x in run.pictures["step"]]))
 
 
@@ -133,5 +133,5 @@ def contact_sheet(*study_folders: Path) -> Item:
                 for m in manifests
             ]
             plot = film_strips([(split.title(), frames[split]) for split in ("train", "test")])
-            return Figure("Background clips", " ".join(notes), "", plot)
+            return Figure("Background clips", " ".join(notes), stand_ins(frames).strip(), plot)
     return NotRun("Background clips")

@@ -1,5 +1,6 @@
 """A figure with its caption and its data, and the line that says what scale it shows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -54,6 +55,12 @@ class NotRun:
 
 
 Item: TypeAlias = Figure | Table | NotRun
+
+
+def stand_ins(*pictures: Mapping[str, Any]) -> str:
+    """For the end of a note."""
+    shown = any(x.get("stand_ins") for x in pictures)
+    return " Stand-in videos are shown in place of DMC-GB's, which may not be shared." * shown
 
 
 def _span(values: Any, unit: str) -> str:

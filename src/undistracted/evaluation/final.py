@@ -9,10 +9,11 @@ from undistracted.agents.base import Policy
 from undistracted.console import say
 from undistracted.envs import splits, videos_digest
 from undistracted.envs.tasks import find_task
+from undistracted.envs.videos import to_share
 from undistracted.evaluation.agent import CONTEXT, Run
 from undistracted.files import write_json
 from undistracted.runs.folder import CONDITIONS, EVALUATION, PICTURES
-from undistracted.schema import UserError
+from undistracted.schema import UserError, to_dict
 from undistracted.training.playing import Episode, play
 from undistracted.training.seeds import derive
 
@@ -26,7 +27,7 @@ def check_clips(run: Run) -> None:
         raise UserError(f"the clips that {run.folder} names are no longer those that it trained with")
 
 
-def evaluate(run: Run, folder: Path, episodes: int) -> None:
+def evaluate(run: Run, folder: Path, episodes: int, shared: bool = False) -> None:
     """Write the final policy's returns to evaluation.json, and frames with decodings to pictures.npz."""
     check_clips(run)
     folder.mkdir(parents=True, exist_ok=True)
@@ -34,9 +35,10 @@ def evaluate(run: Run, folder: Path, episodes: int) -> None:
     returns = {split: [episode.stats["reward"] for episode in own] for split, own in played.items()}
     for split, own in returns.items():
         say(f"final policy, {split}: mean return {np.mean(own):.2f} over {episodes} episodes")
-    with run.make_env() as env:  # random play, so that every method is shown the same frames
-        shown = play(Policy(run.agent.actions), env, derive(0, "pictures"), 1000)
-    np.savez_compressed(folder / PICTURES, **_pictures(run, shown))
+    stand_ins = shared and (videos := to_share(run.config.videos)) != run.config.videos
+    with (run.under(videos=to_dict(videos)) if stand_ins else run).make_env() as env:
+        shown = play(Policy(run.agent.actions), env, derive(0, "pictures"), 1000)  # random, so alike for every method
+    np.savez_compressed(folder / PICTURES, stand_ins=stand_ins, **_pictures(run, shown))
     diagnostics = run.diagnose([episode.clip(0, 1001) for episode in played["test"][:DIAGNOSED]]) | run.probe()
     found = {"returns": returns, "diagnostics": diagnostics, "robustness": robustness(run, min(10, episodes))}
     write_json(folder / EVALUATION, found)  # last, since it marks the folder as complete

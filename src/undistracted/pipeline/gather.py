@@ -99,9 +99,9 @@ def gather(folders: list[Path], study: Path, episodes: int, weights: str, varian
         print(f"{name}:", flush=True)
         siblings = (x for x in known if x not in added and _family(x) == _family(name))
         illustrated = any((study / "evaluation" / x / "pictures.npz").exists() for x in siblings)
-        evaluate(run, study / "evaluation" / name, episodes)
+        evaluate(run, study / "evaluation" / name, episodes, shared=True)
         if illustrated:  # figures show one seed's
             (study / "evaluation" / name / "pictures.npz").unlink()
         _copy(added.pop(name), study / "runs" / name, weights)
         publish()
-    write_clips(study)
+    write_clips(study, shared=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from undistracted.config import Videos
 from undistracted.envs import SPLITS
-from undistracted.envs.videos import clip_paths, prepare
+from undistracted.envs.videos import clip_paths, prepare, to_share
 from undistracted.files import write_json
 from undistracted.schema import parse
 
@@ -21,15 +21,14 @@ def videos_stage(study: Path) -> None:
         write_clips(study)
 
 
-def write_clips(study: Path) -> None:
+def write_clips(study: Path, shared: bool = False) -> None:
     """Write a manifest for each set of clips that the plan needs, and one frame of the first set's first clips."""
-    needed = json.loads((study / "plan/videos.json").read_bytes())
-    manifests = [prepare(parse(Videos, videos), size) for videos, size in needed]
+    needed = [(parse(Videos, videos), size) for videos, size in json.loads((study / "plan/videos.json").read_bytes())]
     (study / "videos").mkdir(exist_ok=True)
-    write_json(study / "videos/manifest.json", manifests)
-    frames: dict[str, Any] = {
-        split: [np.load(path, mmap_mode="r")[0] for path in clip_paths(manifest, split)[:SHOWN]]
-        for manifest in manifests[:1]
-        for split in SPLITS
-    }
+    write_json(study / "videos/manifest.json", [prepare(*clips) for clips in needed])
+    frames: dict[str, Any] = {}
+    for videos, size in needed[:1]:
+        manifest = prepare(shown := to_share(videos) if shared else videos, size)
+        frames = {x: [np.load(path, mmap_mode="r")[0] for path in clip_paths(manifest, x)[:SHOWN]] for x in SPLITS}
+        frames["stand_ins"] = shown != videos
     np.savez_compressed(study / "videos/frames.npz", **frames)

@@ -58,6 +58,11 @@ def prepare(settings: Videos, size: int, needed: str | None = None) -> dict[str,
     return manifest
 
 
+def to_share(settings: Videos) -> Videos:
+    """The clips for pictures that others will get. DMC-GB's footage has no licence, so stand-ins take its place."""
+    return Videos(clips=min(settings.clips, 12)) if settings.source == "dmc_gb" else settings
+
+
 def describe(manifest: dict[str, Any]) -> str:
     counts = f"{len(manifest['train'])} training and {len(manifest['test'])} test clips"
     skipped = "".join(f"\n  {clip['split']}: {clip['name']!r}: {clip['reason']}" for clip in manifest["skipped"])
