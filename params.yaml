@@ -43,8 +43,14 @@ studies:
         variants: [dreamer_cdp, dreamer_v3, cdp_no_prediction, depre, sac]
         seeds: [0, 1, 2]
         evaluation_episodes: 30
-        set: {env: {meshes: stock}}
-        set_for: {dreamer_cdp: {viewer_steps: 2}, dreamer_v3: {viewer_steps: 2}}
+        set:
+          env_steps: 400_000
+          env: {image_size: 48, meshes: stock}
+          sac: {strides: [2, 2, 1], filters: taps, shift: 1, updates_per_decision: 0.5}
+        set_for:
+          dreamer_cdp: {viewer_steps: 2, replay: {batch_length: 16}}
+          dreamer_v3: {viewer_steps: 2, replay: {batch_length: 16}}
+          cdp_no_prediction: {replay: {batch_length: 16}}
       world_models:
         tasks: [cartpole_swingup-standard]
         variants: [dreamer_v1, dreamer_v2, tia, denoised_mdp, vsg, iso_dream, tpc, random]
@@ -53,7 +59,7 @@ studies:
         set:
           env_steps: 40_000
           log_every: 5000
-          env: {meshes: stock}
+          env: {image_size: 48, meshes: stock}
           evaluation: {every: 10_000}
           pathwise: {updates_per_step: 0.1}
         set_for: {random: {replay: {batch_size: 64}}}
@@ -65,18 +71,19 @@ studies:
         set:
           env_steps: 120_000
           log_every: 5000
-          env: {meshes: stock}
+          env: {image_size: 48, meshes: stock}
           evaluation: {every: 20_000}
           replay: {batch_size: 64}
-          sac: {updates_per_decision: 1, shift: 2, discount: 0.99}
+          sac: {strides: [2, 2, 1], filters: taps, discount: 0.99}
         set_for: {depre: {env_steps: 160_000}, sac: {env_steps: 240_000}}
 
   retrained:  # the same runs, trained here
     base: recorded
     include: [recorded]
 
-  workstation:  # every method as a small model; several days on two cores
+  workstation:  # every method as a small model; over a week on two cores, and downloads DMC-GB's clips
     scale: workstation
+    videos: {source: dmc_gb}
     grids:
       crafter:
         tasks: [crafter]
@@ -94,6 +101,16 @@ studies:
         tasks: [cartpole_swingup-natural]
         variants: [depre_no_ltc, depre_no_club, depre_no_nce, depre_no_rec, cdp_no_prediction]
         seeds: [0, 1, 2]
+        evaluation_episodes: 30
+      beyond:
+        tasks: [cartpole_swingup-natural]
+        variants: [depre_reward, mudreamer, dreamer_pro, r2dreamer]
+        seeds: [0, 1, 2]
+        evaluation_episodes: 30
+      other_bodies:
+        tasks: [cheetah_run-random, cheetah_run-natural, walker_walk-natural]
+        variants: [depre, dreamer_cdp]
+        seeds: [0]
         evaluation_episodes: 30
 
   paper:  # the papers' protocols; needs GPUs, and downloads Kinetics clips

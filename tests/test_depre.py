@@ -114,7 +114,31 @@ def test_the_reward_head_predicts_what_follows_each_action_and_trains_the_encode
 def test_reconstruction_targets_five_bits_and_averages():
     stack = torch.tensor([0, 7, 8, 255], dtype=torch.uint8)
     targets = np.array([0.5, 0.5, 1.5, 31.5]) / 32 - 0.5
-    assert rec_loss(torch.zeros(4), stack, torch.full((4,), 0.5)) == pytest.approx(np.mean(targets**2))
+    assert rec_loss(torch.zeros(4), stack) == pytest.approx(np.mean(targets**2))
+
+
+def test_reconstruction_has_the_mean_gradient_of_dithered_pixels():
+    stack, decoded = torch.tensor([0, 7, 100, 255], dtype=torch.uint8), torch.linspace(-1, 1, 4, requires_grad=True)
+    dithered = (stack // 8 + torch.linspace(0, 1, 101)[:, None]) / 32 - 0.5
+    ours, theirs = (
+        torch.autograd.grad(loss, decoded)[0]
+        for loss in (rec_loss(decoded, stack), (decoded - dithered).square().mean())
+    )
+    assert relative_error(ours, theirs) < 1e-5
+
+
+def test_edge_filters_start_blind_to_flat_colour_and_see_a_line_anywhere():
+    flat = torch.tensor([30, 200, 90], dtype=torch.uint8).tile(1, 16, 16, 3)
+    lines = flat.repeat(15, 1, 1, 1)
+    lines[range(15), :, range(15)] = 255
+
+    def seen(filters):
+        trunk = make_agent(sac__filters=filters, sac__channels=16).encoder.trunk
+        return trunk(flat).abs().max(), (trunk(lines) - trunk(flat)).abs().amax(1) > 1e-3
+
+    (colour, edges), (tapped_colour, taps) = seen("edges"), seen("taps")
+    assert (colour < 1e-5, edges.all(), tapped_colour > 0.1) == (True, True, True)
+    assert taps.nonzero().flatten().tolist() == [3, 5, 7, 9, 11]  # the only columns that centre taps read
 
 
 def test_the_total_adds_all_four_with_their_weights():

@@ -15,7 +15,6 @@ def test_each_term_by_hand():
     own, seen = agent.objectives.depre_released, encoded(agent, make_window())
     z, slow = seen.posterior.sample(generator), seen.target.sample(generator)
     order = torch.rand(4, generator=generator).argsort()
-    dither = torch.rand(seen.stacks[0].shape, generator=generator)
 
     def step(k, history):
         net, x = own.transition, torch.cat([z[k], seen.action[k]], -1)
@@ -34,7 +33,7 @@ def test_each_term_by_hand():
         "ltc": kl_divergence(p_1, q_2).mean(),
         "club": (torch.stack(gaps) / (2 * q_1.stddev)).mean(),
         "nce": F.cross_entropy(logits, torch.arange(4)),
-        "rec": (own.decoder(z[1]) - (seen.stacks[0] // 8 + dither) / 32 + 0.5).square().mean(),
+        "rec": (own.decoder(z[1]) - (seen.stacks[0] // 8 + 0.5) / 32 + 0.5).square().mean(),
     }
     terms, _ = own.losses(seen, seeded())
     assert order.tolist() != [0, 1, 2, 3]

@@ -49,7 +49,7 @@ def test_small_studies_list_their_departures_and_sac_shares_depres(planned):
     runs = planned(("study: quick", "study: workstation"))
     depre, sac = (departures(runs[f"cartpole_swingup-natural-{method}-0"]) for method in ("depre", "sac"))
     assert depre == sac
-    assert (depre["sac.shift"], depre["videos.source"]) == ((0, 1), ("kinetics", "samples"))
+    assert (depre["sac.shift"], depre["videos.source"]) == ((0, 2), ("kinetics", "dmc_gb"))
     assert departures(runs["crafter-dreamer_cdp-0"])["losses.rew"] == (1, 30)
 
 

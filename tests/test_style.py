@@ -30,7 +30,7 @@ def distance(*colours):
     "methods",
     [
         [*PAPER["crafter"], "r2dreamer"],
-        [*PAPER["control"], "random", "depre_released"],
+        [*PAPER["control"], "random", "depre_released", "depre_reward"],
         [*PAPER["ablation"], "depre", "sac"],
     ],
     ids=PAPER,

@@ -214,6 +214,7 @@ class SACSettings(Section):
     frames: Count = 3  # stacked into one observation
     channels: Count = 32
     strides: Annotated[tuple[Stride, ...], Field(min_length=1)] = (2, 1, 1, 1)  # one per 3x3 convolution
+    filters: Literal["taps", "edges"] = "taps"  # how they start: centre taps alone, or whole and blind to flat colour
     latent: Count = 250
     stochastic: bool = True  # the encoder gives a distribution over z, not a point
     latent_noise: bool = True  # the actor and critics read samples of z, not its mean

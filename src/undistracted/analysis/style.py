@@ -26,6 +26,7 @@ METHODS = {
     "depre_no_club": ("DePre without CLUB", "#AA4499"),
     "depre_no_nce": ("DePre without NCE", "#EE3377"),
     "depre_no_rec": ("DePre without reconstruction", "#997700"),
+    "depre_reward": ("DePre with a reward head (ours)", "#882255"),
     "depre_released": ("DePre, authors' losses", "#CCBB44"),
     "dreamer_v1": ("Dreamer", "#88CCEE"),
     "dreamer_v2": ("DreamerV2", "#004488"),

@@ -54,9 +54,13 @@ def nce_loss(scores: Tensor) -> Tensor:
 
 
 @fused
-def rec_loss(decoded: Tensor, stack: Tensor, dither: Tensor) -> Tensor:
-    """Eq. 11 with a fixed variance, on 5-bit pixels. A sum over pixels, not a mean, would fill z with video."""
-    return F.mse_loss(decoded, (dither + (stack >> 3)).div_(32).sub_(0.5))
+def rec_loss(decoded: Tensor, stack: Tensor) -> Tensor:
+    """Eq. 11 with a fixed variance, on 5-bit pixels. A sum over pixels, not a mean, would fill z with video.
+
+    The authors dither each pixel within its bin. Its centre gives the exact expectation of their gradient.
+    """
+    bins = (stack.flatten() / 8).floor()
+    return (decoded.flatten() - ((bins + 0.5) / 32 - 0.5)).square().mean()
 
 
 class HistoryTransition(nn.Module):
@@ -118,8 +122,7 @@ class DePre(Auxiliary):
             "nce": nce_loss(scores),
         }
         if settings.rec:  # on the last step only, to pay for one pass of the decoder
-            dither = torch.rand(seen.stacks[-2].shape, generator=generator, device=latent.device)
-            terms["rec"] = rec_loss(self.decoder(latent[-1]), seen.stacks[-2], dither)
+            terms["rec"] = rec_loss(self.decoder(latent[-1]), seen.stacks[-2])
         with torch.no_grad():
             return terms, self._diagnostics(seen, latent, prediction[settings.ltc_trains], scores)
 
@@ -142,7 +145,7 @@ class DePre(Auxiliary):
         for step in range(context, len(seen.stacks)):
             recent = slice(max(0, step - self.window), step)
             latents.append(self.transition(torch.stack(latents[recent]), seen.action[recent]).mean[-1])
-        return self.decoder(torch.stack(latents))[..., -3:] + 0.5
+        return self.decoder(torch.stack(latents))[..., -3:].float() + 0.5
 
     def pictures(self, seen: Encoded) -> Named:
         """From latent means: each frame decoded, and each frame as predicted from the window before it."""
@@ -150,4 +153,4 @@ class DePre(Auxiliary):
             return {}
         predicted = self.transition(seen.posterior.mean, seen.action).mean[-1]
         latents = {"reconstruction": seen.target.mean[-1], "prediction": predicted}
-        return {kind: self.decoder(latent)[..., -3:] + 0.5 for kind, latent in latents.items()}
+        return {kind: self.decoder(latent)[..., -3:].float() + 0.5 for kind, latent in latents.items()}

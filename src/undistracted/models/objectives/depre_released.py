@@ -63,10 +63,9 @@ class Released(Auxiliary):
         (_, m_2), (log_s_1, log_s_2) = self.transition(z, seen.action)
         p_1 = Gaussian(seen.posterior.mean[1], seen.posterior.log_std[1])
         shuffled = slow_1[torch.rand(len(slow_1), generator=generator, device=z.device).argsort()]
-        dither = torch.rand(seen.stacks[0].shape, generator=generator, device=z.device)
         return {
             "ltc": ltc_loss(p_1, Gaussian(m_2, log_s_2)),
             "club": (((m_2 - shuffled).square() - (m_2 - slow_1).square()) / (2 * log_s_1.exp())).mean(),
             "nce": nce_loss(z[1] @ self.bilinear @ self.merge(torch.cat([slow_2, seen.action[1]], -1)).T),
-            "rec": rec_loss(self.decoder(z[1]), seen.stacks[0], dither),
+            "rec": rec_loss(self.decoder(z[1]), seen.stacks[0]),
         }, {}

@@ -1,4 +1,4 @@
-"""A reward head for the SAC learner. Neither paper has it: it gives the encoder a target that no video explains."""
+"""A reward head for the SAC learner. Neither paper has it. It gives the encoder a target that no video explains."""
 
 import torch
 import torch.nn.functional as F

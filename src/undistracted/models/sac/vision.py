@@ -66,8 +66,9 @@ class MixedPrecision(nn.Module):
 
 
 @fused
-def _scaled(pixels: Tensor, dtype: torch.dtype) -> Tensor:
-    return pixels.to(dtype, copy=True).div_(255)
+def _scaled(pixels: Tensor, dtype: torch.dtype, centred: bool) -> Tensor:
+    x = pixels.to(dtype, copy=True)
+    return x.sub_(128).div_(64) if centred else x.div_(255)
 
 
 class Trunk(MixedPrecision):
@@ -81,10 +82,19 @@ class Trunk(MixedPrecision):
             layers += [nn.ReLU(inplace=True)]
         self.layers = nn.Sequential(*layers)
         self.width = settings.channels * settings.sides(image_size)[-1] ** 2
+        self.edges = settings.filters == "edges"
+
+    @torch.no_grad()
+    def start_on_edges(self) -> None:
+        """Whole filters, of which the first sum to 0. A thin body is all edges, and most of a video is smooth."""
+        first, *_ = filters = [layer.weight for layer in self.layers if isinstance(layer, nn.Conv2d)]
+        for weight in filters:
+            nn.init.orthogonal_(weight, gain=2**0.5)
+        first -= first.mean((2, 3), keepdim=True)
 
     def forward(self, stack: Tensor) -> Tensor:
         with self.lowered(stack):
-            x = self.layers(_scaled(stack.flatten(0, -4), self.dtype).permute(0, 3, 1, 2))
+            x = self.layers(_scaled(stack.flatten(0, -4), self.dtype, self.edges).permute(0, 3, 1, 2))
         return x.permute(0, 2, 3, 1).reshape(*stack.shape[:-3], -1)
 
 
@@ -118,6 +128,8 @@ class StackEncoder(nn.Module):
         )
         self.head = LatentHead(settings, self.trunk.width)
         initialise(self.head if config.encoder else self)
+        if isinstance(self.trunk, Trunk) and self.trunk.edges:
+            self.trunk.start_on_edges()
 
     def forward(self, stack: Tensor) -> Gaussian | Point:
         return self.head(self.trunk(stack))
@@ -130,7 +142,7 @@ class TransposedConv(nn.ConvTranspose2d):
 
 
 class StackDecoder(MixedPrecision):
-    """r(o | z): the trunk's mirror image. Pixels come out near [-0.5, 0.5]."""
+    """r(o | z): the trunk's mirror image. Pixels come out near [-0.5, 0.5], in the precision of the computation."""
 
     def __init__(self, settings: SACSettings, image_size: int):
         super().__init__()
@@ -147,4 +159,4 @@ class StackDecoder(MixedPrecision):
     def forward(self, latent: Tensor) -> Tensor:
         with self.lowered(latent):
             x = self.layers(self.linear(latent).view(-1, *self.grid))
-        return x.unflatten(0, latent.shape[:-1]).float()
+        return x.unflatten(0, latent.shape[:-1])

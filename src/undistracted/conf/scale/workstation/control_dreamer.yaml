@@ -1,11 +1,11 @@
 # Learns Cartpole Swingup behind videos. Everything here departs from the papers; docs/dreamer.md gives the reasons.
 size: small
-env_steps: 400_000
+env_steps: 1_000_000
 log_every: 10_000
-env: {count: 2, image_size: 48, effects: false, meshes: coarse}
+env: {count: 2, image_size: 64, effects: false, meshes: coarse}
 evaluation: {every: 40_000, episodes: 5}
 network: {deter: 256, hidden: 128, units: 128, latents: 8, classes: 16, depth: 4}
-replay: {batch_size: 16, batch_length: 16, train_ratio: 48}
+replay: {batch_size: 16, batch_length: 8, train_ratio: 48}
 losses: {rew: 300, repval: 10, dyn: 5, rep: 0.3}
 behavior: {horizon: 10, start_steps: 8, discount: 0.96, entropy: 3e-3}
 optimizer:

@@ -1,8 +1,8 @@
 # Each method's own structure and losses, in small networks. Everything here departs from the papers.
 size: small
-env_steps: 400_000
+env_steps: 1_000_000
 log_every: 10_000
-env: {image_size: 48, effects: false, meshes: coarse}
+env: {image_size: 64, effects: false, meshes: coarse}
 evaluation: {every: 40_000, episodes: 5}
 runtime: {snapshot_minutes: 5}
 world:
