@@ -90,10 +90,10 @@ def test_the_tidy_tables(study):
     played = study.evaluations.query("run == 'cartpole_swingup-natural-depre-1'")
     assert played[["env_steps", "split", "final", "return"]].to_numpy().tolist() == [
         [40_000, "test", False, 1],
-        *[[400_000, "test", True, 0]] * 2,
-        *([400_000, "train", True, x] for x in (5, 9)),
+        *[[10**6, "test", True, 0]] * 2,
+        *([10**6, "train", True, x] for x in (5, 9)),
     ]
-    assert len(study.runs) + len(study.missing) == 30 + 117 + 15 + 2
+    assert len(study.runs) + len(study.missing) == 30 + 117 + 15 + 12 + 6 + 2
 
 
 def test_a_study_that_the_first_release_gathered_opens():
@@ -116,7 +116,7 @@ def test_crafter_tables_and_curves(study):
 
 def test_control_tables_have_every_task_and_background_apart(study):
     table_1 = depre.table_1(study)
-    ours = table_1.cells.set_index(["Method", "Source"]).loc["DePre", "ours@400k"]
+    ours = table_1.cells.set_index(["Method", "Source"]).loc["DePre", "ours@1M"]
     wanted = ["Cartpole Swingup, natural", "Cheetah Run, natural", "Hopper Hop, natural", "Hopper Hop, random"]
     assert list(ours[wanted]) == ["333 ± 577", "–", "900", "100"]
     assert table_1.scale.endswith("1 to 3 seeds. Not the paper's protocol; stand-in videos, not Kinetics.")
@@ -135,7 +135,7 @@ def test_departures_and_steps_are_each_runs_own(study):
         ["Crafter", "Dreamer-CDP"],
         ["Cartpole Swingup, natural; Hopper Hop, natural; Hopper Hop, random", "all"],
     ]
-    assert set(depre.runs_table(study).cells.Steps) == {"400,000"}
+    assert set(depre.runs_table(study).cells.Steps) == {"1,000,000"}
 
 
 def test_the_explorer_lists_only_real_differences(study):

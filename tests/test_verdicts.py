@@ -67,7 +67,7 @@ def verdict(tmp_path):
 
     def build(*comparisons, seeds=(0, 1, 2), info=None, every=200_000, **changes):
         grid = {"tasks": ["cartpole_swingup-natural"], "variants": ["sac", "depre"], "seeds": [0, 1, 2]}
-        grid |= {"set": {"evaluation.every": every}, "set_for": {"depre": changes}}
+        grid |= {"set": {"env_steps": 400_000, "evaluation.every": every}, "set_for": {"depre": changes}}
         (root := tmp_path / str(len(list(tmp_path.iterdir())))).mkdir()
         folder, configs = plan(root, {"study": "a", "studies": {"a": {"scale": "workstation", "grids": {"a": grid}}}})
         for name, config in configs.items():
@@ -99,7 +99,7 @@ def test_a_missing_seed_decides_nothing_and_is_named(verdict):
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
-        ({"env.image_size": 64}, "differ in env.image_size"),
+        ({"env.image_size": 48}, "differ in env.image_size"),
         ({"env.action_repeat": 4}, "differ in env.action_repeat"),
         ({"info": {"videos": "others"}}, "differ in clips"),
         ({"env_steps": 4000}, "ran for 4,000 and 400,000 steps"),

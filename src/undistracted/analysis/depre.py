@@ -60,7 +60,8 @@ def table_1(study: Study) -> Table:
     for (series, steps), own in runs.groupby(["series", "env_steps"], sort=False):
         by_scene = own.groupby(["task", "background"], sort=False).final_return
         results = dict.fromkeys(names, Number(np.nan)) | {scene_title(*x): Number.of(seeds) for x, seeds in by_scene}
-        ours.append({"Method": study.looks[series].label, "Source": f"ours@{steps / 1000:g}k", **results})
+        budget = f"{steps / 1e6:g}M" if steps >= 1e6 else f"{steps / 1000:g}k"
+        ours.append({"Method": study.looks[series].label, "Source": f"ours@{budget}", **results})
     for source in {row["Source"] for row in theirs + ours}:
         rivals = [row for row in theirs + ours if row["Source"] == source]
         mark_best(rivals, [key for row in rivals for key in row])
