@@ -39,6 +39,7 @@ studies:
         seeds: [0, 1, 2]
         set: {viewer_steps: 2}
       crafter_baseline: {tasks: [crafter], variants: [dreamer_v3], seeds: [0], set: {viewer_steps: 2}}
+      crafter_floor: {tasks: [crafter], variants: [random], seeds: [0, 1, 2]}
       behind_videos:
         tasks: [cartpole_swingup-natural]
         variants: [dreamer_cdp, dreamer_v3, cdp_no_prediction, depre, sac]

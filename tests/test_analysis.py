@@ -119,8 +119,8 @@ def test_control_tables_have_every_task_and_background_apart(study):
     ours = table_1.cells.set_index(["Method", "Source"]).loc["DePre", "ours@1M"]
     wanted = ["Cartpole Swingup, natural", "Cheetah Run, natural", "Hopper Hop, natural", "Hopper Hop, random"]
     assert list(ours[wanted]) == ["333 ± 577", "–", "900", "100"]
-    assert table_1.scale.endswith("1 to 3 seeds. Not the paper's protocol; stand-in videos, not Kinetics.")
-    assert list(depre.ablation_table(study).cells.iloc[0, 2:]) == ["400,000", "333 ± 577", "7 ± 0", "1000, 0, 0"]
+    assert table_1.scale.endswith("1 to 3 seeds. Not the paper's protocol; DMC-GB videos, not Kinetics.")
+    assert list(depre.ablation_table(study).cells.iloc[0, 2:]) == ["1,000,000", "333 ± 577", "7 ± 0", "1000, 0, 0"]
     curves = depre.curves_figure(study, "natural").data
     assert list(curves["mean"]) == pytest.approx([1, 333.33, 1, 900], abs=0.01)
     report.write_summary(study)

@@ -300,7 +300,7 @@ def test_dmc_gb_holds_out_every_fifth_clip_and_fetches_each_once(benchmark_clips
 
 def test_a_gathered_study_holds_none_of_dmc_gbs_footage(benchmark_clips, tmp_path):
     where = {"task": "cartpole_swingup", "background": "random", "videos": {"source": "dmc_gb", "clips": 1}}
-    run = train(tiny("depre", env_steps=2, env__action_repeat=100, env__image_size=48, **where), tmp_path / "run")
+    run = train(tiny("depre", env_steps=2, env__action_repeat=100, **where), tmp_path / "run")
     gather([run.folder], tmp_path / "study", 1, "none")
     evaluate(run := undistracted.load_run(run.folder), tmp_path / "private", 1)
     study = undistracted.load_study(tmp_path / "study")
