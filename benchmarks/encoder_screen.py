@@ -11,14 +11,13 @@ cart near a rail's end are left out, since there the pole leaves the camera's vi
 import sys
 from collections.abc import Callable
 from functools import cache
-from itertools import product
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from undistracted.compose import compose, parse_sweeps
+from undistracted.compose import combinations, compose, parse_sweeps
 from undistracted.config import Config, Env, Videos
 from undistracted.envs import make_env
 from undistracted.models.augmentation import random_shift
@@ -81,9 +80,7 @@ def screen(config: Config, columns: slice) -> Tensor:
 
 
 if __name__ == "__main__":
-    sweeps = parse_sweeps(sys.argv[1:])
-    for values in product(*sweeps.values()):
-        chosen = dict(zip(sweeps, values))
+    for chosen in combinations(parse_sweeps(sys.argv[1:])):
         config = compose(FIXED | chosen)
         body, reward = (", ".join(f"{x:.2f}" for x in screen(config, part)) for part in (slice(3), slice(3, 4)))
         print(f"{chosen}: R² of the body {body}, and of the reward {reward}", flush=True)

@@ -8,10 +8,9 @@ Cartpole Swingup, so that only its losses differ, and is then probed on new moti
 
 import sys
 import tempfile
-from itertools import product
 from pathlib import Path
 
-from undistracted.compose import compose, parse_sweeps
+from undistracted.compose import combinations, compose, parse_sweeps
 from undistracted.config import Config
 from undistracted.envs import env_of
 from undistracted.evaluation.probes import probe
@@ -34,9 +33,7 @@ def screen(config: Config, folder: Path) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    sweeps = parse_sweeps(sys.argv[1:])
-    for values in product(*sweeps.values()):
-        chosen = dict(zip(sweeps, values))
+    for chosen in combinations(parse_sweeps(sys.argv[1:])):
         with tempfile.TemporaryDirectory() as folder:
             found = screen(compose(FIXED | {"runtime.device": "cpu"} | chosen), Path(folder))
         print(f"{chosen}:", ", ".join(f"{key} {found[key]:.2f}" for key in SHOWN if key in found), flush=True)

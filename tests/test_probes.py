@@ -17,6 +17,7 @@ def test_explained_is_the_share_of_variance_on_held_out_segments():
     assert explained(list(x), list(x + noise)) == pytest.approx(0.5, abs=0.03)
     names = np.eye(40)[:, None].repeat(200, 1)  # recognising the segment is no use on another
     assert abs(explained(list(names), list(noise[:, :1].repeat(200, 1)))) < 0.05
+    assert np.isnan(explained(list(x), list(0 * x)))  # there is nothing to explain
 
 
 class Oracle(Policy):

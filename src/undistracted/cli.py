@@ -8,7 +8,6 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from itertools import product
 from pathlib import Path
 from statistics import fmean, pstdev
 from typing import Any
@@ -20,7 +19,7 @@ NAMED = ("task", "background", "method", "scale", "seed")  # in the name of a ru
 
 
 def _train(args: argparse.Namespace) -> None:
-    from undistracted.compose import compose, parse_overrides, parse_sweeps
+    from undistracted.compose import combinations, compose, parse_overrides, parse_sweeps
     from undistracted.training.loop import train
 
     if args.multirun:
@@ -28,7 +27,7 @@ def _train(args: argparse.Namespace) -> None:
     else:
         values = {key: [x] for key, x in parse_overrides(args.overrides).items()}
     (out,), runs = values.pop("out", [None]), {}
-    for settings in (dict(zip(values, chosen)) for chosen in product(*values.values())):
+    for settings in combinations(values):
         config = compose(settings)
         swept = (f"{key}={x}" for key, x in settings.items() if len(values[key]) > 1 and key not in NAMED)
         name = re.sub(r"[^\w.=-]", "_", "-".join([config.name, *swept]))

@@ -4,6 +4,7 @@ import dataclasses
 import re
 from collections.abc import Iterable
 from functools import cache, reduce
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,11 @@ def parse_sweeps(overrides: Iterable[str]) -> dict[str, list[Any]]:
         swept = [getattr(x, "text", x) for x in values or ()]  # a quoted string's
         settings[override.key_or_group] = swept or [None if override.is_delete() else override.value()]
     return settings
+
+
+def combinations(sweeps: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    """Each way to choose one value for every key."""
+    return [dict(zip(sweeps, values)) for values in product(*sweeps.values())]
 
 
 def compose(settings: dict[str, Any], files: dict[str, Any] | None = None) -> Config:

@@ -19,7 +19,7 @@ from undistracted.compose import with_settings
 from undistracted.config import Config, Env, Runtime, Videos
 from undistracted.envs import check_distractions, env_of
 from undistracted.envs.tasks import find_task
-from undistracted.envs.videos import manifest_path
+from undistracted.envs.videos import manifest_path, to_share
 from undistracted.evaluation.probes import probe
 from undistracted.models import Named
 from undistracted.models.distributions import ActionSpace
@@ -80,6 +80,12 @@ class Run(Records):
         if fixed := [key for key in changes if key not in CHANGEABLE and not key.startswith("videos.")]:
             raise UserError(f"a trained agent keeps its other settings: {unknown('key', fixed[0], CHANGEABLE)}")
         return Run(self.folder, self.changes | changes)
+
+    def shareable(self) -> "Run":
+        """In front of clips that may be published: itself, unless those are DMC-GB's."""
+        videos = to_share(self.config.videos)
+        same = videos == self.config.videos or self.config.background == "standard"
+        return self if same else self.under(videos=to_dict(videos))
 
     def evaluate(self, episodes: int = 10, **settings: Any) -> list[float]:
         """The returns of so many episodes on test clips, `under` any other settings."""

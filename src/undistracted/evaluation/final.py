@@ -9,11 +9,10 @@ from undistracted.agents.base import Policy
 from undistracted.console import say
 from undistracted.envs import splits, videos_digest
 from undistracted.envs.tasks import find_task
-from undistracted.envs.videos import to_share
 from undistracted.evaluation.agent import CONTEXT, Run
 from undistracted.files import write_json
 from undistracted.runs.folder import CONDITIONS, EVALUATION, PICTURES
-from undistracted.schema import UserError, to_dict
+from undistracted.schema import UserError
 from undistracted.training.playing import Episode, play
 from undistracted.training.seeds import derive
 
@@ -35,10 +34,9 @@ def evaluate(run: Run, folder: Path, episodes: int, shared: bool = False) -> Non
     returns = {split: [episode.stats["reward"] for episode in own] for split, own in played.items()}
     for split, own in returns.items():
         say(f"final policy, {split}: mean return {np.mean(own):.2f} over {episodes} episodes")
-    stand_ins = shared and (videos := to_share(run.config.videos)) != run.config.videos
-    with (run.under(videos=to_dict(videos)) if stand_ins else run).make_env() as env:
+    with (pictured := run.shareable() if shared else run).make_env() as env:
         shown = play(Policy(run.agent.actions), env, derive(0, "pictures"), 1000)  # random, so alike for every method
-    np.savez_compressed(folder / PICTURES, stand_ins=stand_ins, **_pictures(run, shown))
+    np.savez_compressed(folder / PICTURES, stand_ins=pictured is not run, **_pictures(run, shown))
     diagnostics = run.diagnose([episode.clip(0, 1001) for episode in played["test"][:DIAGNOSED]]) | run.probe()
     found = {"returns": returns, "diagnostics": diagnostics, "robustness": robustness(run, min(10, episodes))}
     write_json(folder / EVALUATION, found)  # last, since it marks the folder as complete

@@ -50,7 +50,8 @@ def explained(inputs: list[np.ndarray], targets: list[np.ndarray]) -> float:
     """
     cuts = (slice(len(inputs) // 2), slice(len(inputs) // 2, 3 * len(inputs) // 4), slice(3 * len(inputs) // 4, None))
     xs, ys = ([np.concatenate(segments[cut]) for cut in cuts] for segments in (inputs, targets))
-    varies = ys[0].std(0) > 1e-6
+    if not (varies := ys[0].std(0) > 1e-6).any():
+        return np.nan
     xs = [(x - xs[0].mean(0)) / (xs[0].std(0) + 1e-2 * xs[0].std() + 1e-12) for x in xs]
     ys = [(y - ys[0].mean(0))[:, varies] for y in ys]
     gram, cross = xs[0].T @ xs[0] / len(xs[0]), xs[0].T @ ys[0] / len(xs[0])

@@ -5,7 +5,7 @@ import re
 from itertools import product
 from typing import Any, NamedTuple
 
-from undistracted.compose import ablated, choices, compose, is_read, method_settings, with_settings
+from undistracted.compose import ablated, choices, combinations, compose, is_read, method_settings, with_settings
 from undistracted.config import Config
 from undistracted.envs.tasks import GYMNASIUM_ID
 from undistracted.pipeline.params import Grid, Params, StudySettings, Variant
@@ -44,8 +44,7 @@ def arms(name: str, variants: dict[str, Variant], children: tuple[str, ...] = ()
     if len(bases) * math.prod(map(len, sweep.values())) > MAX_RUNS:
         raise UserError(f"variant {name!r} sweeps more than {MAX_RUNS:,} combinations")
     found = []
-    for base, values in product(bases, product(*sweep.values())):
-        point = dict(zip(sweep, values))
+    for base, point in product(bases, combinations(sweep)):
         swept = base.swept | point
         found.append(Arm("_".join([name, *map(_word, swept.values())]), name, base.settings | own | point, swept))
     return found

@@ -8,11 +8,9 @@ import numpy as np
 
 from undistracted.config import Videos
 from undistracted.envs import SPLITS
-from undistracted.envs.videos import clip_paths, prepare, to_share
+from undistracted.envs.videos import SHOWN, clip_paths, prepare, to_share
 from undistracted.files import write_json
 from undistracted.schema import parse
-
-SHOWN = 12  # clips per split
 
 
 def videos_stage(study: Path) -> None:

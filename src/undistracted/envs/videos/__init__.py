@@ -12,6 +12,8 @@ from undistracted.envs.videos.decoding import Clip, cache_folder, is_cached, rec
 from undistracted.files import write_bytes
 from undistracted.schema import UserError, to_dict
 
+SHOWN = 12  # clips per split, in pictures
+
 
 def _digest(values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
@@ -60,7 +62,7 @@ def prepare(settings: Videos, size: int, needed: str | None = None) -> dict[str,
 
 def to_share(settings: Videos) -> Videos:
     """The clips for pictures that others will get. DMC-GB's footage has no licence, so stand-ins take its place."""
-    return Videos(clips=min(settings.clips, 12)) if settings.source == "dmc_gb" else settings
+    return Videos(clips=min(settings.clips, SHOWN)) if settings.source == "dmc_gb" else settings
 
 
 def describe(manifest: dict[str, Any]) -> str:
