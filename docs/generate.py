@@ -21,17 +21,18 @@ from undistracted.pipeline.notebooks import execute
 ROOT = Path(__file__).parents[1]
 RECORDED = ROOT / "results/recorded"
 PAGES = (ROOT / "README.md", ROOT / "docs/results.md")
+FIGURES = {"headline": RECORDED, "dmc_gb": RECORDED / "dmc_gb"}
 TOURS = ("tour_dreamer_cdp", "tour_depre")
 
 
-def headline(study):
-    rows = []
-    for runs in report.main_runs(study):
+def headline(study, dmc_gb):
+    rows, (on_crafter, stand_ins), (varied,) = [], report.main_runs(study), report.main_runs(dmc_gb)
+    for runs, videos in ((on_crafter, ""), (varied, "DMC-GB videos"), (stand_ins, "stand-in videos")):
         for series, own in runs[runs.series != "cdp_no_prediction"].groupby("series", sort=False):
             task, background, crafter = own.task.iloc[0], own.background.iloc[0], own.task.iloc[0] == "crafter"
             theirs = published.result(series, task, background, "score") or (np.nan, np.nan)
             ours = Number.of(own.score, 1, ddof=0) if crafter else Number.of(own.final_return)
-            row = {"Task": "Crafter score (%)" if crafter else scene_title(task, "video"), "Method": label(series)}
+            row = {"Task": "Crafter score (%)" if crafter else scene_title(task, videos), "Method": label(series)}
             row |= {"Steps": Number(own.env_steps.max()), "Seeds": Number(len(own)), "Ours": ours}
             rows.append(row | {"Published": Number(theirs[0], ours.digits, theirs[1])})
     return Table("", "", "", rows)
@@ -43,13 +44,16 @@ def only(table, *without, **wanted):
 
 
 def tables():
-    study, early = load_study(RECORDED), load_study(RECORDED / "crafter_100k")
+    study, early, dmc_gb = (load_study(RECORDED / name) for name in ("", "crafter_100k", "dmc_gb"))
     natural, standard = ({"Task": scene_title("cartpole_swingup", x)} for x in ("natural", "standard"))
     return {
-        "headline": headline(study),
+        "headline": headline(study, dmc_gb),
         "verdicts": verdicts.overview(study),
         "crafter_runs": dreamer_cdp.runs_table(study),
         "crafter_100k": only(dreamer_cdp.runs_table(early), "Prediction loss", "Batch-mean loss", "Spread", "Steps"),
+        "dmc_gb": only(depre.finals_table(dmc_gb), **natural),
+        "dmc_gb_probes": only(denoising.probes_table(dmc_gb), **natural),
+        "dmc_gb_robustness": only(denoising.robustness_table(dmc_gb), **natural),
         "behind_videos": only(depre.finals_table(study), **natural),
         "probes": only(denoising.probes_table(study), "Seeds", **natural),
         "without_videos": only(depre.finals_table(study), "On training clips", "Each seed", **standard),
@@ -64,9 +68,9 @@ def filled(text, tables):
     return re.sub(r"<!-- (\w+) -->.*?<!-- end -->", block, text, flags=re.DOTALL)
 
 
-def headline_figure():
-    """And a digest of what it draws, which its PNG carries."""
-    figure = report.headline(load_study(RECORDED))
+def curves(folder):
+    """A study's headline figure, and a digest of what it draws, which its PNG carries."""
+    figure = report.headline(load_study(folder))
     return figure, hashlib.sha256(csv(pd.DataFrame(figure.data).round(3)).encode()).hexdigest()
 
 
@@ -75,12 +79,13 @@ def main():
     made = tables()
     for page in PAGES:
         page.write_text(filled(page.read_text("utf-8"), made), "utf-8")
-    (figure, digest), note = headline_figure(), PngImagePlugin.PngInfo()
-    note.add_text("data", digest)
-    with tempfile.TemporaryDirectory() as folder:
-        if fault := save_images({"headline": figure}, Path(folder), ("png",)):
-            raise SystemExit(fault)
-        Image.open(Path(folder, "headline.png")).convert("RGB").quantize().save("docs/headline.png", pnginfo=note)
+    for name, study in FIGURES.items():
+        (figure, digest), note = curves(study), PngImagePlugin.PngInfo()
+        note.add_text("data", digest)
+        with tempfile.TemporaryDirectory() as folder:
+            if fault := save_images({name: figure}, Path(folder), ("png",)):
+                raise SystemExit(fault)
+            Image.open(Path(folder, f"{name}.png")).convert("RGB").quantize().save(f"docs/{name}.png", pnginfo=note)
 
     from undistracted.evaluation.film import record
 

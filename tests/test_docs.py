@@ -19,12 +19,13 @@ ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 
-def test_tables_and_the_figure_are_those_of_the_records():
+def test_tables_and_figures_are_those_of_the_records():
     """If not, run `make docs`."""
     tables = generate.tables()
     for page in generate.PAGES:
         assert generate.filled(text := page.read_text("utf-8"), tables) == text
-    assert Image.open(ROOT / "docs/headline.png").text["data"] == generate.headline_figure()[1]
+    for name, study in generate.FIGURES.items():
+        assert Image.open(ROOT / f"docs/{name}.png").text["data"] == generate.curves(study)[1]
 
 
 def test_the_recorded_results_stay_small():

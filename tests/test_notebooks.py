@@ -35,7 +35,12 @@ def executed(words, tmp_path):
     ("words", "kind", "count", "text"),
     [
         ("explore", PLOT, 3, "How their settings differ"),
-        ("watch runs=cartpole_swingup-natural-dreamer_cdp-0", "image/gif", 1, "After 400,000 steps"),
+        (
+            "watch folder=results/recorded/dmc_gb runs=cartpole_swingup-natural-dreamer_cdp-0",
+            "image/gif",
+            1,
+            "Stand-in",
+        ),
         ("new_objective env_steps=1500", PLOT, 2, "cdp_spread"),
     ],
 )

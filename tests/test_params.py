@@ -2,12 +2,14 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import yaml
 
 from undistracted import compose as composing
+from undistracted import load_study
 from undistracted.compose import choices, compose, method_settings, parse_overrides
 from undistracted.pipeline.grids import expand
 from undistracted.pipeline.manifest import departures
@@ -76,6 +78,14 @@ def test_the_recorded_study_is_the_shipped_runs_and_one_setting_retrains_it(plan
         with pytest.raises(UserError, match=message):
             write_plan(tmp_path / "params.yaml", tmp_path)
     assert (folder / "plan/study.json").read_text() == (shipped / "plan/study.json").read_text()
+
+
+def test_the_runs_recorded_behind_dmc_gb_are_those_of_the_workstation_study(planned):
+    wanted = planned(("study: quick", "study: workstation"))
+    recorded = load_study(ROOT / "results/recorded/dmc_gb").records
+    assert recorded
+    for name, run in recorded.items():
+        assert replace(run.config, runtime=wanted[name].runtime) == wanted[name]
 
 
 def test_a_file_saved_on_windows_and_numbers_and_keys_in_any_form(planned):
