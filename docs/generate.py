@@ -26,15 +26,15 @@ TOURS = ("tour_dreamer_cdp", "tour_depre")
 
 
 def headline(study, dmc_gb):
-    rows, (on_crafter, stand_ins), (varied,) = [], report.main_runs(study), report.main_runs(dmc_gb)
-    for runs, videos in ((on_crafter, ""), (varied, "DMC-GB videos"), (stand_ins, "stand-in videos")):
+    rows = []
+    for runs in (study.on("crafter"), dmc_gb.on("cartpole_swingup", "natural")):
         for series, own in runs[runs.series != "cdp_no_prediction"].groupby("series", sort=False):
             task, background, crafter = own.task.iloc[0], own.background.iloc[0], own.task.iloc[0] == "crafter"
             theirs = published.result(series, task, background, "score") or (np.nan, np.nan)
             ours = Number.of(own.score, 1, ddof=0) if crafter else Number.of(own.final_return)
-            row = {"Task": "Crafter score (%)" if crafter else scene_title(task, videos), "Method": label(series)}
-            row |= {"Steps": Number(own.env_steps.max()), "Seeds": Number(len(own)), "Ours": ours}
-            rows.append(row | {"Published": Number(theirs[0], ours.digits, theirs[1])})
+            row = {"Task": "Crafter score (%)" if crafter else "Cartpole Swingup, unseen videos"}
+            row |= {"Method": label(series), "Steps": Number(own.env_steps.max()), "Seeds": Number(len(own))}
+            rows.append(row | {"Ours": ours, "Published": Number(theirs[0], ours.digits, theirs[1])})
     return Table("", "", "", rows)
 
 
