@@ -195,12 +195,19 @@ def test_init_overwrites_nothing(tmp_path):
         ("os.kill(os.getpid(), 11)", 1, "stage.ipynb was killed by SIGSEGV (`undistracted doctor`"),
         ("raise UserError('put this right')", 1, "error: put this right\n"),
         ("1 / 0", 1, "ZeroDivisionError"),
-        ("signal.signal(15, lambda *_: print('saved')); os.kill(os.getppid(), 15); signal.pause()", 130, "saved"),
+        (
+            "got = []; signal.signal(15, lambda *_: got.append(15)); os.kill(os.getppid(), 15)\n"
+            "while not got: time.sleep(0.01)\n"  # signal.pause() would miss one that came before it
+            "print('saved')",
+            130,
+            "saved",
+        ),
     ],
 )
 def test_a_stage_that_ends_early_says_why(code, status, message, tmp_path):
     notebook = nbformat.read(ROOT / "notebooks/stages/train.ipynb", 4)
-    notebook.cells = [nbformat.v4.new_code_cell(f"import os, signal\nfrom undistracted.schema import *\n{code}")]
+    imports = "import os, signal, time\nfrom undistracted.schema import *\n"
+    notebook.cells = [nbformat.v4.new_code_cell(imports + code)]
     nbformat.write(notebook, tmp_path / "stage.ipynb")
     command = [sys.executable, "-m", "undistracted", "notebook", "stage.ipynb", "out.ipynb"]
     (deep := tmp_path / ("x" * 90)).mkdir()  # too long a TMPDIR for a socket's path
