@@ -27,7 +27,7 @@ TOURS = ("tour_dreamer_cdp", "tour_depre")
 
 def headline(study, dmc_gb):
     rows = []
-    for runs in (study.on("crafter"), dmc_gb.on("cartpole_swingup", "natural")):
+    for runs in (report.main_runs(study)[0], *report.main_runs(dmc_gb)):
         for series, own in runs[runs.series != "cdp_no_prediction"].groupby("series", sort=False):
             task, background, crafter = own.task.iloc[0], own.background.iloc[0], own.task.iloc[0] == "crafter"
             theirs = published.result(series, task, background, "score") or (np.nan, np.nan)
