@@ -11,7 +11,7 @@ from plotly.colors import hex_to_rgb
 
 from undistracted.analysis.figures import Figure
 from undistracted.analysis.style import DASHES, METHODS
-from undistracted.analysis.tables import Table
+from undistracted.analysis.tables import Number, Table
 
 PARAMS = yaml.safe_load((Path(__file__).parents[1] / "params.yaml").read_text())
 PAPER = {suite: PARAMS["studies"]["paper"]["grids"][suite]["variants"] for suite in ("crafter", "control", "ablation")}
@@ -44,3 +44,15 @@ def test_lines_of_one_pattern_stay_apart_under_colour_blindness(methods):
 def test_a_figure_offers_no_upload_and_markdown_keeps_text_as_text():
     assert "sendChartToCloud" in Figure("title", "", "", go.Figure()).plot.layout.modebar.remove
     assert re.findall(r"(.)<b>", Table("a <b>", "size <b>", "", [{"c <b>": "d <b>"}]).markdown()) == ["\\"] * 4
+
+
+def test_a_table_prints_as_a_table():
+    rows = [{"Method": "SAC", "Return": Number.of([280, 300])}, {"Method": "DePre", "Return": Number(191)}]
+    lines = str(Table("Returns", "Two seeds.", "On unseen clips.", rows)).splitlines()
+    assert [lines[0], *lines[3:]] == [
+        "Returns",
+        "SAC       290 ± 14",
+        "DePre          191",
+        "Two seeds. On unseen clips.",
+    ]
+    assert str(Table("Returns", "", "", [])) == "Returns"

@@ -73,7 +73,7 @@ def dreamer_cdp() -> Figure:
             (h1, prior),
         ):
             d.arrows(*path)
-        d.loss(z1, prior, "dyn, rep", (0.4 if name == "DreamerV3" else -0.2, -0.25))
+        d.loss(z1, prior, "dyn, rep", (0.4 if name == "DreamerV3" else -0.5, -0.25))
         if name == "DreamerV3":
             output, target, loss = d.node(x2, 0.5, "x̂<sub>t</sub>", colour=GREY), frame1, "recon"
             d.arrows(z1, output, colour=GREY)

@@ -64,6 +64,9 @@ class Table:
         cells = [[text(row.get(key, "–")) for key in columns] for row in self.rows]
         return tabulate(cells, list(map(escape, columns)), form, disable_numparse=True, colalign=align)
 
+    def __repr__(self) -> str:
+        return "\n".join([self.title, self._render("simple", str, "%s"), f"{self.scale} {self.note}"]).strip()
+
     def html(self) -> str:
         return self._render("unsafehtml", html.escape, "<b>%s</b>")
 
