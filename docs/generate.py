@@ -53,6 +53,7 @@ def tables():
         "crafter_100k": only(dreamer_cdp.runs_table(early), "Prediction loss", "Batch-mean loss", "Spread", "Steps"),
         "dmc_gb": only(depre.finals_table(dmc_gb), **natural),
         "dmc_gb_probes": only(denoising.probes_table(dmc_gb), **natural),
+        "dmc_gb_verdicts": only(verdicts.overview(dmc_gb), "On its paper's numbers"),
         "dmc_gb_robustness": only(denoising.robustness_table(dmc_gb), **natural),
         "behind_videos": only(depre.finals_table(study), **natural),
         "probes": only(denoising.probes_table(study), "Seeds", **natural),
