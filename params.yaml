@@ -32,6 +32,7 @@ studies:
   recorded:  # the runs that ship in results/recorded
     gathered: true
     scale: workstation
+    videos: {source: dmc_gb}
     grids:
       crafter:
         tasks: [crafter]
@@ -43,17 +44,11 @@ studies:
       crafter_floor: {tasks: [crafter], variants: [random], seeds: [0, 1, 2]}
       behind_videos:
         tasks: [cartpole_swingup-natural]
-        variants: [dreamer_cdp, dreamer_v3, cdp_no_prediction, depre, sac]
+        variants: [dreamer_cdp, sac]
         seeds: [0, 1, 2]
         evaluation_episodes: 30
-        set:
-          env_steps: 400_000
-          env: {image_size: 48, meshes: stock}
-          sac: {strides: [2, 2, 1], filters: taps, shift: 1, updates_per_decision: 0.5}
-        set_for:
-          dreamer_cdp: {viewer_steps: 2, replay: {batch_length: 16}}
-          dreamer_v3: {viewer_steps: 2, replay: {batch_length: 16}}
-          cdp_no_prediction: {replay: {batch_length: 16}}
+        set: {viewer_steps: 2}
+      behind_videos_two_seeds: {tasks: [cartpole_swingup-natural], variants: [depre], seeds: [0, 1], evaluation_episodes: 30}
       world_models:
         tasks: [cartpole_swingup-standard]
         variants: [dreamer_v1, dreamer_v2, tia, denoised_mdp, vsg, iso_dream, tpc, random]
@@ -80,7 +75,7 @@ studies:
           sac: {strides: [2, 2, 1], filters: taps, discount: 0.99}
         set_for: {depre: {env_steps: 160_000}, sac: {env_steps: 240_000}}
 
-  retrained:  # the same runs, trained here
+  retrained:  # the same runs, trained here; downloads DMC-GB's clips
     base: recorded
     include: [recorded]
 

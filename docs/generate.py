@@ -21,13 +21,13 @@ from undistracted.pipeline.notebooks import execute
 ROOT = Path(__file__).parents[1]
 RECORDED = ROOT / "results/recorded"
 PAGES = (ROOT / "README.md", ROOT / "docs/results.md")
-FIGURES = {"headline": RECORDED, "dmc_gb": RECORDED / "dmc_gb"}
+HEADLINE = ROOT / "docs/headline.png"
 TOURS = ("tour_dreamer_cdp", "tour_depre")
 
 
-def headline(study, dmc_gb):
+def headline(study):
     rows = []
-    for runs in (report.main_runs(study)[0], *report.main_runs(dmc_gb)):
+    for runs in report.main_runs(study):
         for series, own in runs[runs.series != "cdp_no_prediction"].groupby("series", sort=False):
             task, background, crafter = own.task.iloc[0], own.background.iloc[0], own.task.iloc[0] == "crafter"
             theirs = published.result(series, task, background, "score") or (np.nan, np.nan)
@@ -44,21 +44,17 @@ def only(table, *without, **wanted):
 
 
 def tables():
-    study, early, dmc_gb = (load_study(RECORDED / name) for name in ("", "crafter_100k", "dmc_gb"))
+    study, early = load_study(RECORDED), load_study(RECORDED / "crafter_100k")
     natural, standard = ({"Task": scene_title("cartpole_swingup", x)} for x in ("natural", "standard"))
     return {
-        "headline": headline(study, dmc_gb),
+        "headline": headline(study),
         "verdicts": verdicts.overview(study),
         "crafter_runs": dreamer_cdp.runs_table(study),
         "crafter_100k": only(dreamer_cdp.runs_table(early), "Prediction loss", "Batch-mean loss", "Spread", "Steps"),
-        "dmc_gb": only(depre.finals_table(dmc_gb), **natural),
-        "dmc_gb_probes": only(denoising.probes_table(dmc_gb), **natural),
-        "dmc_gb_verdicts": only(verdicts.overview(dmc_gb), "On its paper's numbers"),
-        "dmc_gb_robustness": only(denoising.robustness_table(dmc_gb), **natural),
         "behind_videos": only(depre.finals_table(study), **natural),
-        "probes": only(denoising.probes_table(study), "Seeds", **natural),
+        "probes": only(denoising.probes_table(study), **natural),
         "without_videos": only(depre.finals_table(study), "On training clips", "Each seed", **standard),
-        "robustness": only(denoising.robustness_table(study), "Seeds"),
+        "robustness": only(denoising.robustness_table(study)),
     }
 
 
@@ -69,9 +65,9 @@ def filled(text, tables):
     return re.sub(r"<!-- (\w+) -->.*?<!-- end -->", block, text, flags=re.DOTALL)
 
 
-def curves(folder):
-    """A study's headline figure, and a digest of what it draws, which its PNG carries."""
-    figure = report.headline(load_study(folder))
+def curves():
+    """The headline figure, and a digest of what it draws, which its PNG carries."""
+    figure = report.headline(load_study(RECORDED))
     return figure, hashlib.sha256(csv(pd.DataFrame(figure.data).round(3)).encode()).hexdigest()
 
 
@@ -80,13 +76,12 @@ def main():
     made = tables()
     for page in PAGES:
         page.write_text(filled(page.read_text("utf-8"), made), "utf-8")
-    for name, study in FIGURES.items():
-        (figure, digest), note = curves(study), PngImagePlugin.PngInfo()
-        note.add_text("data", digest)
-        with tempfile.TemporaryDirectory() as folder:
-            if fault := save_images({name: figure}, Path(folder), ("png",)):
-                raise SystemExit(fault)
-            Image.open(Path(folder, f"{name}.png")).convert("RGB").quantize().save(f"docs/{name}.png", pnginfo=note)
+    (figure, digest), note = curves(), PngImagePlugin.PngInfo()
+    note.add_text("data", digest)
+    with tempfile.TemporaryDirectory() as folder:
+        if fault := save_images({"headline": figure}, Path(folder), ("png",)):
+            raise SystemExit(fault)
+        Image.open(Path(folder, "headline.png")).convert("RGB").quantize().save(HEADLINE, pnginfo=note)
 
     from undistracted.evaluation.film import record
 

@@ -24,8 +24,7 @@ def test_tables_and_figures_are_those_of_the_records():
     tables = generate.tables()
     for page in generate.PAGES:
         assert generate.filled(text := page.read_text("utf-8"), tables) == text
-    for name, study in generate.FIGURES.items():
-        assert Image.open(ROOT / f"docs/{name}.png").text["data"] == generate.curves(study)[1]
+    assert Image.open(generate.HEADLINE).text["data"] == generate.curves()[1]
 
 
 def test_the_recorded_results_stay_small():

@@ -35,12 +35,7 @@ def executed(words, tmp_path):
     ("words", "kind", "count", "text"),
     [
         ("explore", PLOT, 3, "How their settings differ"),
-        (
-            "watch folder=results/recorded/dmc_gb runs=cartpole_swingup-natural-dreamer_cdp-0",
-            "image/gif",
-            1,
-            "Stand-in",
-        ),
+        ("watch runs=cartpole_swingup-natural-dreamer_cdp-0", "image/gif", 1, "Stand-in"),
         ("new_objective env_steps=1500", PLOT, 2, "cdp_spread"),
     ],
 )
@@ -77,10 +72,10 @@ def test_every_view_of_the_explorer_follows_the_pick(monkeypatch):
     for view in (explorer.config_differences, explorer.learned):
         pick.follow(view)
     pick.task.value = "cartpole_swingup-natural"
-    assert "Denoising as a number" in str(outputs) and "DreamerV3" in str(outputs)
+    assert "Denoising as a number" in str(outputs) and "Dreamer-CDP" in str(outputs)
     outputs.clear()
     pick.variants.value = ["sac", "depre"]
-    assert "DePre" in str(outputs) and "DreamerV3" not in str(outputs)
+    assert "DePre" in str(outputs) and "Dreamer-CDP" not in str(outputs)
     pick.folder.value = "results/recorded/crafter_100k"
     assert (pick.task.value, pick.runs.series.nunique(), pick.metrics.value) == ("crafter", 9, ("loss/cdp",))
 

@@ -2,14 +2,12 @@
 
 import re
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import yaml
 
 from undistracted import compose as composing
-from undistracted import load_study
 from undistracted.compose import choices, compose, method_settings, parse_overrides
 from undistracted.pipeline.grids import expand
 from undistracted.pipeline.manifest import departures
@@ -80,12 +78,11 @@ def test_the_recorded_study_is_the_shipped_runs_and_one_setting_retrains_it(plan
     assert (folder / "plan/study.json").read_text() == (shipped / "plan/study.json").read_text()
 
 
-def test_the_runs_recorded_behind_dmc_gb_are_those_of_the_workstation_study(planned):
-    wanted = planned(("study: quick", "study: workstation"))
-    recorded = load_study(ROOT / "results/recorded/dmc_gb").records
-    assert recorded
-    for name, run in recorded.items():
-        assert replace(run.config, runtime=wanted[name].runtime) == wanted[name]
+def test_the_runs_recorded_at_the_papers_budget_are_those_of_the_workstation_study(planned):
+    wanted, recorded = (planned(("study: quick", f"study: {name}")) for name in ("workstation", "recorded"))
+    full = {name: config for name, config in recorded.items() if config.env_steps == 10**6}
+    assert {config.task for config in full.values()} == {"crafter", "cartpole_swingup"}
+    assert full == {name: wanted[name] for name in full}
 
 
 def test_a_file_saved_on_windows_and_numbers_and_keys_in_any_form(planned):
