@@ -39,8 +39,7 @@ studies:
         variants: [dreamer_cdp]
         seeds: [0, 1, 2]
         set: {viewer_steps: 2}
-      crafter_two_seeds: {tasks: [crafter], variants: [dreamer_v3], seeds: [0, 1], set: {viewer_steps: 2}}
-      crafter_one_seed: {tasks: [crafter], variants: [cdp_no_prediction], seeds: [0], set: {viewer_steps: 2}}
+      crafter_two_seeds: {tasks: [crafter], variants: [dreamer_v3, cdp_no_prediction], seeds: [0, 1], set: {viewer_steps: 2}}
       crafter_floor: {tasks: [crafter], variants: [random], seeds: [0, 1, 2]}
       behind_videos:
         tasks: [cartpole_swingup-natural]
