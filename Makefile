@@ -1,6 +1,6 @@
-# The first Python that dm_control can be installed for. `make PYTHON=...` names another.
-FITS := -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])' 2> /dev/null
-PYTHON ?= $(shell for name in python3 python3.12 python3.11; do $$name $(FITS) && echo $$name && break; done)
+# The first Python that is new enough. `make PYTHON=...` names another.
+FITS := -c 'import sys; sys.exit(sys.version_info < (3, 15))' 2> /dev/null
+PYTHON ?= $(shell for name in python3 python3.15; do $$name $(FITS) && echo $$name && break; done)
 BIN := .venv/bin
 
 .PHONY: repro test test-all lint lab docs doctor wheels
@@ -31,15 +31,17 @@ doctor: .venv/.installed
 wheels:  ## for an offline node, whose version PYTHON must have
 	rm -rf wheels
 	$(PYTHON) -m pip wheel --quiet --constraint constraints.txt --requirement cluster/requirements.txt --wheel-dir wheels
+	$(PYTHON) -m pip wheel --quiet --constraint constraints.txt --no-deps dm_control --wheel-dir wheels
 
 .venv/.installed: pyproject.toml constraints.txt
 	@if ! $(BIN)/python $(FITS) || [ ! -e $(BIN)/pip ]; then \
 	  if ! $(or $(PYTHON),false) $(FITS); then \
-	    echo "This needs Python 3.11 or 3.12: labmaze, which dm_control needs, has no wheels for later ones."; \
-	    echo "Get one, as by 'conda create -p ~/py312 python=3.12', and add PYTHON=~/py312/bin/python to this command."; \
+	    echo "This needs Python 3.15."; \
+	    echo "Get it, as by 'conda create -p ~/py315 python=3.15', and add PYTHON=~/py315/bin/python to this command."; \
 	    exit 1; \
 	  fi; \
 	  $(or $(PYTHON),false) -m venv --clear .venv; \
 	fi
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --no-deps dm_control
 	touch $@

@@ -6,19 +6,33 @@ import crafter
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from PIL import Image
 
 from undistracted import make_env
 from undistracted.envs.crafter import Crafter, DeterministicGame, FastGame
+
+
+@pytest.fixture(autouse=True)
+def the_papers_pillow(monkeypatch):
+    """The stock game fades its night with `Image.blend`, which truncated until Pillow 13.1 and now rounds."""
+
+    def blend(first, second, alpha):
+        first, second = np.asarray(first, np.float32), np.asarray(second, np.float32)
+        return Image.fromarray((first + np.float32(alpha) * (second - first)).astype(np.uint8))
+
+    monkeypatch.setattr(Image, "blend", blend)
 
 
 def test_follows_the_gymnasium_api():
     check_env(make_env("crafter"), skip_render_check=True)
 
 
-def test_first_frame_is_the_stock_games():
+def test_first_frame_is_the_stock_games(monkeypatch):
     frame, _ = make_env("crafter", seed=0).reset()
     assert hashlib.sha256(frame.tobytes()).hexdigest().startswith("7ea6d5809711316c")
     assert np.array_equal(frame, crafter.Env(seed=0).reset())
+    monkeypatch.undo()
+    assert np.abs(frame.astype(int) - crafter.Env(seed=0).reset()).max() <= 1
 
 
 def compare_games(seed, steps, size=64):

@@ -18,6 +18,7 @@ from undistracted.cli import main
 from undistracted.compose import compose
 from undistracted.config import PROJECT
 from undistracted.envs import tasks
+from undistracted.fingerprint import fingerprint
 from undistracted.pipeline import enter_project
 from undistracted.pipeline.jobs import keep_stale
 from undistracted.pipeline.runs import train_stage
@@ -104,6 +105,12 @@ def test_an_objective_a_baseline_and_a_task_take_two_files_each_and_make_no_run_
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(Path(__file__).parent)])}
     printed = subprocess.check_output([sys.executable, "-c", USE_THEM], cwd=tmp_path, env=environment).splitlines()
     assert json.loads(printed[-1]) == {run: code_hash(compose(x)) for run, x in RUNS.items()}
+
+
+def test_a_file_has_the_digest_that_python_3_12_gives_it():
+    """Or a node's runs would be stale at home, and the clips that were decoded at home would be missing there."""
+    source = b"import a\nfrom b import c\n\nclass D:\n    def e(self, *f):\n        return [g for g in f if not g]\n"
+    assert fingerprint(source)[0] == "340bd1b7a6b3"
 
 
 def test_a_tasks_record_is_part_of_its_runs(monkeypatch):

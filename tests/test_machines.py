@@ -46,18 +46,24 @@ def program(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("versions", "chosen"),
-    [((11, 12, 11), "python3"), ((13, 12, 11), "python3.12"), ((13, 0, 11), "python3.11"), ((13, 0, 0), None)],
+    [((15, 15), "python3"), ((16, 0), "python3"), ((12, 15), "python3.15"), ((14, 0), None)],
 )
 def test_make_chooses_a_python_that_fits_or_says_so(versions, chosen, program, tmp_path):
-    for name, minor in zip(("python3", "python3.12", "python3.11"), versions):
+    for name, minor in zip(("python3", "python3.15"), versions):
         as_version = f'exec {sys.executable} -c "import sys; sys.version_info = (3, {minor}); $2"'
         program(name, f'[ "$1" = -c ] && {as_version}; echo {name} makes $2')
     for name in ("Makefile", "pyproject.toml", "constraints.txt"):
         shutil.copyfile(ROOT / name, tmp_path / name)
     environment = {key: x for key, x in os.environ.items() if key not in ("PYTHON", "MAKEFLAGS")}
     printed = subprocess.run(["make", "lab"], cwd=tmp_path, env=environment, capture_output=True, text=True).stdout
-    assert (f"{chosen} makes venv" if chosen else "needs Python 3.11 or 3.12") in printed
+    assert (f"{chosen} makes venv" if chosen else "needs Python 3.15") in printed
     assert ("pip install" in printed) == bool(chosen)
+
+
+def test_without_dm_control_a_control_task_says_how_to_install_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "dm_control", None)
+    with pytest.raises(UserError, match="pip install --no-deps dm_control"):
+        undistracted.make_env("cartpole_swingup")
 
 
 def test_without_python_h_a_long_run_is_not_compiled_and_says_what_to_install(program, tmp_path, monkeypatch, capsys):

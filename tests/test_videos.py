@@ -91,6 +91,7 @@ def folders(root, train, test=None):
 def test_videos_as_they_come(tmp_path):
     good = {f"a.{kind}": video(kind) for kind in FORMATS}
     good |= {"Été à [Paris]/concat:my clip.MP4": video(shape=(64, 16)), "one.Mov": video("mov", frames=1)}
+    good["a.mp4"] = video(tag="caf-e").replace(b"caf-e", "café!".encode("latin-1"))
     bad = {"empty.mp4": b"", "cut.mp4": video()[:200], "list.mp4": b"ffconcat version 1.0\nfile a.mp4\n"}
     ignored = {"notes.txt": b"text", "._a.mp4": b"macOS", "copy.gif": good["a.gif"]}
     settings = folders(tmp_path, good | bad | ignored)

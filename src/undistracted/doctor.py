@@ -154,7 +154,7 @@ def browser() -> str:
 
 # Each check, and what to try if it fails in a way that it does not explain itself.
 CHECKS: dict[Callable[[], str], str] = {
-    python: f"Install again, in Python 3.11 or 3.12: {sys.executable} -m pip install path/to/undistracted",
+    python: f"Install again, in Python 3.15: {sys.executable} -m pip install path/to/undistracted",
     renderer: MESA,
     compiler: "Set runtime.compile=false, or name another compiler: export CXX=g++ CC=gcc",
     gpu: "See what the driver says: nvidia-smi. To use the CPU: export CUDA_VISIBLE_DEVICES=",

@@ -28,7 +28,7 @@ def fingerprint(source: bytes, package: str = "") -> tuple[str, list[str]]:
         elif isinstance(node, ast.AST):
             words.append(type(node).__name__)
             for field, value in ast.iter_fields(node):
-                if value is not None and value != []:  # newer Pythons have more empty fields
+                if value is not None and value != [] and (field, value) != ("is_lazy", 0):  # newer Pythons add these
                     words.append(field)
                     visit(value)
         else:

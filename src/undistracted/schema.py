@@ -4,12 +4,11 @@ import dataclasses
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cache
-from typing import Annotated, Any, TypeVar, cast, dataclass_transform
+from typing import Annotated, Any, cast, dataclass_transform
 
 import pydantic
 from pydantic import Field
 
-T = TypeVar("T")
 MAX_VALUES, MAX_DEPTH = 100_000, 32  # of a YAML file
 
 Count = Annotated[int, Field(gt=0)]
@@ -57,7 +56,7 @@ def _adapter(section: Any) -> pydantic.TypeAdapter:
     return pydantic.TypeAdapter(section)
 
 
-def parse(section: type[T], values: Any, where: str = "") -> T:
+def parse[T](section: type[T], values: Any, where: str = "") -> T:
     """Check plain data against a section. `where` is the section's key, for messages."""
     try:
         return _adapter(cast(Any, section)).validate_python(values)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
@@ -54,7 +54,7 @@ class NotRun:
         return caption(self.title, "Not run.", "")
 
 
-Item: TypeAlias = Figure | Table | NotRun
+type Item = Figure | Table | NotRun
 
 
 def stand_ins(*pictures: Mapping[str, Any]) -> str:

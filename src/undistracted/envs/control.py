@@ -1,5 +1,7 @@
 """Stock dm_control tasks from pixels, with their own scenery or a video behind the body."""
 
+import sys
+from importlib.util import find_spec
 from typing import Any
 
 import gymnasium as gym
@@ -10,6 +12,7 @@ from undistracted.envs.backgrounds import Backdrop
 from undistracted.envs.distractions import CameraJitter, ColourJitter
 from undistracted.envs.rendering import choose_renderer
 from undistracted.envs.tasks import Task
+from undistracted.schema import UserError
 
 
 class Control(gym.Env):
@@ -24,6 +27,8 @@ class Control(gym.Env):
     render_mode = "rgb_array"
 
     def __init__(self, task: Task, settings: Env, seed: int = 0, backdrop: Backdrop | None = None):
+        if not find_spec("dm_control"):
+            raise UserError(f"the control tasks need dm_control: {sys.executable} -m pip install --no-deps dm_control")
         choose_renderer()
         from undistracted.envs.scene import shared_scene
 

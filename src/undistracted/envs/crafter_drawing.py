@@ -73,7 +73,7 @@ def _light(
     vignette: np.ndarray,
     asleep: bool,
 ) -> None:
-    """Blend day with a grainy, faded, blue night. Every rounding is where the stock game has it."""
+    """Blend day with a grainy, faded, blue night. Every rounding is the stock game's before Pillow 13.1."""
     unit = tiles.shape[2]
     rgb = np.empty(3, np.int64)
     for x, y, u, v in np.ndindex(COLUMNS, ROWS, unit, unit):

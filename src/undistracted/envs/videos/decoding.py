@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 import platformdirs
@@ -19,7 +19,7 @@ MAX_FRAMES = 1000  # later frames are not read
 MAX_PIXELS = 8192 * 4352  # 8K; the decoder refuses larger frames
 CONTAINERS = "mov,matroska,avi,gif"  # others, such as playlists, could name further files or addresses
 
-Clip: TypeAlias = dict[str, Any]  # an entry of the manifest
+type Clip = dict[str, Any]  # an entry of the manifest
 
 
 class Undecodable(Exception):
@@ -44,7 +44,7 @@ def decode(file: IO[bytes], size: int | None) -> np.ndarray:
     except ImportError:
         raise UserError("these clips are not in the cache, and decoding them needs PyAV: pip install av") from None
     try:
-        with av.open(file, "r", container_options={"format_whitelist": CONTAINERS}, metadata_errors="ignore") as video:
+        with av.open(file, "r", container_options={"format_whitelist": CONTAINERS}) as video:
             if not video.streams.video or video.streams.video[0].codec_context is None:
                 raise Undecodable("it has no video stream that can be read")
             stream = video.streams.video[0]

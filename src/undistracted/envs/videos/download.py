@@ -6,12 +6,9 @@ import time
 import urllib.request
 import zlib
 from collections.abc import Callable
-from typing import TypeVar
 
 from undistracted.console import say
 from undistracted.schema import UserError
-
-T = TypeVar("T")
 
 PAUSES = (1, 4, 15)  # seconds before each retry
 FAULTS = (OSError, EOFError, http.client.HTTPException, tarfile.TarError, zlib.error)
@@ -26,7 +23,7 @@ def read(url: str) -> bytes:
         return response.read()
 
 
-def retried(fetch: Callable[[str], T], url: str) -> T:
+def retried[T](fetch: Callable[[str], T], url: str) -> T:
     for pause in PAUSES:
         try:
             return fetch(url)

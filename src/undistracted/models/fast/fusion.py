@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import torch
 
-F = TypeVar("F", bound=Callable[..., Any])
 _compiling = ContextVar("compiling", default=False)
 
 
@@ -35,7 +34,7 @@ def _compiled(function: Callable) -> Callable:
     return torch.compile(function, dynamic=False, fullgraph=True, options=options)
 
 
-def fused(function: F) -> F:
+def fused[F: Callable[..., Any]](function: F) -> F:
     """Inside `compiling(True)`, run `function` as one compiled graph."""
 
     @wraps(function)
