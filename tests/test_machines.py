@@ -60,6 +60,11 @@ def test_make_chooses_a_python_that_fits_or_says_so(versions, chosen, program, t
     assert ("pip install" in printed) == bool(chosen)
 
 
+def test_a_brief_command_ends_quietly_beside_triton():
+    code = "from undistracted.cli import _briefly\nwith _briefly(): import triton"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stderr == b""
+
+
 def test_without_dm_control_a_control_task_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "dm_control", None)
     with pytest.raises(UserError, match="pip install --no-deps dm_control"):

@@ -1,6 +1,7 @@
 """The `undistracted` command. Each subcommand imports only what it needs."""
 
 import argparse
+import atexit
 import csv
 import gc
 import json
@@ -76,6 +77,7 @@ def _briefly() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+        atexit.register(gc.unfreeze)  # or triton lists its frozen objects as leaks
 
 
 @_briefly()
