@@ -12,11 +12,12 @@ import pandas as pd
 from PIL import Image, PngImagePlugin
 
 from undistracted import load_run, load_study
-from undistracted.analysis import denoising, depre, dreamer_cdp, published, report, verdicts
+from undistracted.analysis import crafter_scores, denoising, depre, dreamer_cdp, published, report, verdicts
 from undistracted.analysis.images import save_images
 from undistracted.analysis.style import label, scene_title
 from undistracted.analysis.tables import Number, Table, csv
 from undistracted.pipeline.notebooks import execute
+from undistracted.runs.folder import Records
 
 ROOT = Path(__file__).parents[1]
 RECORDED = ROOT / "results/recorded"
@@ -38,6 +39,18 @@ def headline(study):
     return Table("", "", "", rows)
 
 
+def undone():
+    """The runs that lack one of our changes, and Dreamer-CDP's seeds up to the same step."""
+    runs = [Records(folder) for folder in sorted(RECORDED.glob("crafter_undone/runs/*"))]
+    budget, rows = min(run.config.env_steps for run in runs), []
+    for run in [*map(Records, sorted(RECORDED.glob("runs/crafter-dreamer_cdp-*"))), *runs]:
+        episodes, network = crafter_scores.within(run.episodes, budget), run.config.network
+        row = {"Vision": network.vision, "Reward from": network.reward_from, "Seed": Number(run.config.seed)}
+        row |= {"Steps": Number(budget), "Score (%)": Number(crafter_scores.score(episodes), 2)}
+        rows.append(row | {"Reward": Number(crafter_scores.final_return(episodes), 2)})
+    return Table("", "", "", rows)
+
+
 def only(table, *without, **wanted):
     rows = [row for row in table.rows if all(row[key] == x for key, x in wanted.items())]
     return Table("", "", "", [{key: x for key, x in row.items() if key not in (*without, *wanted)} for row in rows])
@@ -50,6 +63,7 @@ def tables():
         "headline": headline(study),
         "verdicts": verdicts.overview(study),
         "crafter_runs": dreamer_cdp.runs_table(study),
+        "undone": undone(),
         "crafter_100k": only(dreamer_cdp.runs_table(early), "Prediction loss", "Batch-mean loss", "Spread", "Steps"),
         "behind_videos": only(depre.finals_table(study), **natural),
         "probes": only(denoising.probes_table(study), **natural),
