@@ -20,8 +20,8 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-lab: .venv/.installed
-	$(BIN)/jupyter lab notebooks/0_start.ipynb
+lab: .venv/.installed  ## also in containers, whose only user is often root
+	$(BIN)/jupyter lab --allow-root notebooks/0_start.ipynb
 
 docs: .venv/.installed  ## the manual's tables and pictures, and the tours' outputs, from the recorded runs
 	$(BIN)/python docs/generate.py
