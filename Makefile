@@ -21,7 +21,7 @@ lint: .venv/.installed
 	$(BIN)/mypy
 
 lab: .venv/.installed  ## also in containers, whose only user is often root
-	$(BIN)/jupyter lab --allow-root notebooks/0_start.ipynb
+	$(BIN)/jupyter lab --allow-root --ServerApp.root_dir=. notebooks/0_start.ipynb
 
 docs: .venv/.installed  ## the manual's tables and pictures, and the tours' outputs, from the recorded runs
 	$(BIN)/python docs/generate.py
