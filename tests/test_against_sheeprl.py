@@ -1,4 +1,4 @@
-"""DreamerV3 against an independent implementation. Optional: `pip install sheeprl==0.8.4`."""
+"""DreamerV3 against an independent implementation. Optional: docs/speed.md says how to install it."""
 
 import pytest
 import torch
