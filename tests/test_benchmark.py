@@ -50,6 +50,10 @@ def test_the_listed_workloads_are_what_counting_gives(config):
     assert json.loads(LISTED.read_bytes())[listed_name(config)] == pytest.approx(count(config)._asdict(), rel=0.1)
 
 
+def test_every_paper_model_is_listed():
+    assert json.loads(LISTED.read_bytes()).keys() == set(map(listed_name, paper_configs()))
+
+
 def test_a_changed_model_is_counted_and_not_looked_up():
     names = {"method": "sac", "task": "cheetah_run", "scale": "paper"}
     paper, doubled = (workload(compose(names | {"replay.batch_size": rows})) for rows in (32, 64))
