@@ -28,7 +28,8 @@ def stack_frames(image: Tensor, is_first: Tensor, frames: int) -> Tensor:
     began = (steps[:, None] * is_first).cummax(0).values[frames - 1 :]
     sources = (torch.maximum(steps[i : i + len(began), None], began) * len(rows) + rows for i in range(frames))
     chosen = [image.flatten(0, 1).index_select(0, source.flatten()) for source in sources]
-    return torch.cat(chosen, -1).unflatten(0, began.shape)
+    planes = [plane for frame in chosen for plane in frame.unbind(-1)]  # `cat` would copy three bytes at a time
+    return torch.stack(planes, -1).unflatten(0, began.shape)
 
 
 def _latent(settings: Settings, distribution: Gaussian | Point, generator: torch.Generator) -> Tensor:

@@ -65,7 +65,6 @@ class MixedPrecision(nn.Module):
         return torch.autocast(x.device.type, self.dtype, cache_enabled=False) if low else nullcontext()
 
 
-@fused
 def _scaled(pixels: Tensor, dtype: torch.dtype, centred: bool) -> Tensor:
     x = pixels.to(dtype, copy=True)
     return x.sub_(128).div_(64) if centred else x.div_(255)
@@ -93,8 +92,10 @@ class Trunk(MixedPrecision):
         first -= first.mean((2, 3), keepdim=True)
 
     def forward(self, stack: Tensor) -> Tensor:
+        # A CPU that computes in float32 seldom has AVX-512, and compiled code loads bytes slowly without that.
+        scaled = _scaled if self.dtype == torch.float32 else fused(_scaled)
         with self.lowered(stack):
-            x = self.layers(_scaled(stack.flatten(0, -4), self.dtype, self.edges).permute(0, 3, 1, 2))
+            x = self.layers(scaled(stack.flatten(0, -4), self.dtype, self.edges).permute(0, 3, 1, 2))
         return x.permute(0, 2, 3, 1).reshape(*stack.shape[:-3], -1)
 
 
