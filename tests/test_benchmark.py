@@ -7,9 +7,9 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from helpers import CONTINUOUS, tiny
+from helpers import CONTINUOUS, cue_for, tiny
 
-from undistracted.benchmark import cost
+from undistracted.benchmark import cost, measure
 from undistracted.benchmark.workload import LISTED, Workload, count, listed_name, paper_configs, workload
 from undistracted.compose import compose
 
@@ -37,6 +37,17 @@ def test_the_forecast_follows_the_arithmetic(monkeypatch):
         for row in ([1, 10, 1, 5, 2, 3.4], [1, 20, 2, 5, 2, 0.8], [2, 30, 3, 5, 2, 4.2])
     ]
     assert all(text in cost.forecast(costs) for text in ("roughly 30 hours", "5.2 GB more disk", "not been checked"))
+
+
+@pytest.mark.parametrize(
+    ("method", "burst"), [("sac", {"sac__random_decisions": 200}), ("tpc", {"pathwise__first_updates": 200})]
+)
+def test_the_benchmark_skips_the_opening_burst_of_updates(method, burst, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(measure, "peak_flops", lambda *_: 1e9)
+    monkeypatch.setattr(measure, "env_of", lambda config: cue_for(config)())
+    config = tiny(method, env_steps=1000, **burst)
+    assert 6 < measure.bench(config, 0, lambda trainer, _: {"updates": trainer.updates})["updates"] < 40
 
 
 def listed(config):

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,9 @@ def bench(
     config: Config, seconds: float = 10, beside: Callable[[Trainer, float], dict] | None = None
 ) -> dict[str, Any]:
     """Median times, each over at least five calls and about `seconds` at most. `beside` adds a peer's."""
+    # A run's opening burst of up to 2,000 updates would take far longer than all that is timed.
+    sac, pathwise = replace(config.sac, catch_up=False), replace(config.pathwise, first_updates=1)
+    config = replace(config, sac=sac, pathwise=pathwise)
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(sys.stderr))  # the caller may be printing JSON
         device.render_beside(config, device.choose(config.runtime))
