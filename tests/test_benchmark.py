@@ -39,6 +39,15 @@ def test_the_forecast_follows_the_arithmetic(monkeypatch):
     assert all(text in cost.forecast(costs) for text in ("roughly 30 hours", "5.2 GB more disk", "not been checked"))
 
 
+@pytest.mark.parametrize(("precision", "seconds"), [("float32", 0.17), ("bfloat16", 0.4)])
+def test_the_forecast_expects_small_models_nearer_the_peak_in_float32(precision, seconds, monkeypatch):
+    monkeypatch.setattr(cost, "workload", lambda _: Workload(68e6, 0, 0, 0, 0))
+    monkeypatch.setattr(cost, "peak_flops", lambda *_: 1e9)
+    config = tiny("sac", env_steps=100_000, env__meshes="coarse", runtime={"device": "cpu", "precision": precision})
+    expected = cost.estimate("run", "sac", config)
+    assert 3600 * expected.hours / expected.updates == pytest.approx(seconds, rel=0.05)
+
+
 @pytest.mark.parametrize(
     ("method", "burst"), [("sac", {"sac__random_decisions": 200}), ("tpc", {"pathwise__first_updates": 200})]
 )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+import torch
 from tabulate import tabulate
 
 from undistracted import agents
@@ -57,23 +58,23 @@ class Cost(NamedTuple):
 def estimate(name: str, variant: str, config: Config) -> Cost:
     updates, own = agents.planned_updates(config), needs(config)
     hardware = device.set_up(config.runtime)
-    here = _hours(config, updates, hardware.device.type, peak_flops(hardware.device, hardware.dtype))
+    here = _hours(config, updates, hardware.device.type, hardware.dtype, peak_flops(hardware.device, hardware.dtype))
     kept = own.snapshot * config.runtime.keep_snapshot
     sizes = (own.memory, own.model, kept + 2 * own.records, 2 * own.snapshot - kept)  # the store copies the records
     return Cost(
         *(name, variant, config.method, config.env_steps, updates, workload(config).flops / 1e9),
-        *(here, str(hardware.describe()["device"]), _hours(config, updates, "cuda", H100_FLOPS)),
+        *(here, str(hardware.describe()["device"]), _hours(config, updates, "cuda", torch.bfloat16, H100_FLOPS)),
         *(size / 1e9 for size in sizes),
     )
 
 
-def _hours(config: Config, updates: int, device_type: str, peak: float) -> float:
+def _hours(config: Config, updates: int, device_type: str, dtype: torch.dtype, peak: float) -> float:
     work = workload(config)
     ideal = work.flops / peak
     if device_type == "cuda":
         update = ideal / 0.4 + work.operations * LAUNCH_SECONDS[config.runtime.cuda_graphs]
-    else:
-        update = ideal / (0.4 if ideal > 0.5 else 0.17)  # small layers reach less of the peak
+    else:  # small layers reach less of bfloat16's peak, which is several times as high as float32's
+        update = ideal / (0.17 if dtype == torch.bfloat16 and ideal <= 0.5 else 0.4)
     return (STAGE_SECONDS + _decisions(config) * _decision_seconds(config, device_type) + updates * update) / 3600
 
 
