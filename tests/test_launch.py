@@ -26,7 +26,7 @@ from undistracted.runs import store
 from undistracted.runs.folder import Records
 from undistracted.runs.store import JOB, Job, Store
 from undistracted.schema import UserError
-from undistracted.training import device, limits
+from undistracted.training import device, limits, toolchain
 from undistracted.training.loop import train
 from undistracted.training.progress import Progress
 
@@ -172,6 +172,7 @@ def test_memory_is_shared_out_before_anything_starts(gpus, free, workers, home, 
     """Six paper-size Crafter runs, each with 29 GB of replay."""
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(toolchain, "gpu_fault", lambda: None)  # once lightning is imported, torch believes that count
     monkeypatch.setattr(limits, "free_memory", lambda: free * 10**9)
     config = compose({"scale": "paper", "runtime.device": "cuda" if gpus else "cpu"})
     slots = share_out([Job("run", config, "not started", tmp_path)] * 6, None)
