@@ -2,7 +2,7 @@
 FITS := -c 'import sys; sys.exit(sys.version_info < (3, 15))' 2> /dev/null
 PYTHON ?= $(shell for name in python3 python3.15; do $$name $(FITS) && echo $$name && break; done)
 BIN := .venv/bin
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
 .PHONY: repro test test-all lint lab docs doctor wheels
 

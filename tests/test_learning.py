@@ -28,8 +28,8 @@ slow = functools.partial(pytest.param, marks=pytest.mark.slow)
 @pytest.mark.parametrize(
     ("method", "discrete"),
     [
-        ("dreamer_cdp", True),
         ("dreamer_v3", False),
+        slow("dreamer_cdp", True),
         slow("dreamer_cdp", False),
         slow("dreamer_v3", True),
         slow("cdp_curious", True),
@@ -45,7 +45,8 @@ def test_learns_to_name_the_cue(method, discrete, tmp_path):
 
 
 def test_the_small_crafter_model_learns_to_name_the_cue(tmp_path):
-    run = train(tiny(**SETTINGS | {"network__vision": "tiles", "network__reward_from": "deter"}), tmp_path, Cue)
+    small = {"network__vision": "tiles", "network__reward_from": "deter"}
+    run = train(tiny("dreamer_cdp", **SETTINGS | small), tmp_path, Cue)
     assert np.mean([episode["reward"] for episode in run.episodes[-40:]]) > 7
 
 

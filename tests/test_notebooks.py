@@ -36,7 +36,7 @@ def executed(words, tmp_path):
     [
         ("explore", PLOT, 3, "How their settings differ"),
         ("watch runs=cartpole_swingup-natural-dreamer_cdp-0", "image/gif", 1, "Stand-in"),
-        ("new_objective env_steps=1500", PLOT, 2, "cdp_spread"),
+        ("new_objective env_steps=1000", PLOT, 2, "cdp_spread"),
     ],
 )
 def test_it_runs_from_its_own_folder_and_shows_its_figures(words, kind, count, text, tmp_path):

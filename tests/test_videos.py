@@ -299,7 +299,8 @@ def test_dmc_gb_holds_out_every_fifth_clip_and_fetches_each_once(benchmark_clips
     assert (len(one), len(three), set(one) < set(three)) == (1, 3, True)
 
 
-def test_a_gathered_study_holds_none_of_dmc_gbs_footage(benchmark_clips, tmp_path):
+def test_a_gathered_study_holds_none_of_dmc_gbs_footage(benchmark_clips, tmp_path, monkeypatch):
+    monkeypatch.setattr("undistracted.evaluation.agent.Run.probe", lambda _: {})  # slow, and it keeps no picture
     where = {"task": "cartpole_swingup", "background": "random", "videos": {"source": "dmc_gb", "clips": 1}}
     run = train(tiny("depre", env_steps=2, env__action_repeat=100, **where), tmp_path / "run")
     gather([run.folder], tmp_path / "study", 1, "none")
