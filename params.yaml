@@ -1,5 +1,5 @@
 # The only file that you need to edit. docs/parameters.md explains every key.
-study: quick  # or recorded, retrained, workstation, paper, mine, or one of your own
+study: quick  # or any other of the studies below
 
 variants:
   cdp_one_rate:  # Dreamer-CDP without its slow encoder
@@ -8,6 +8,8 @@ variants:
   cdp_weight:  # a sweep: one variant for each value
     base: dreamer_cdp
     sweep: {objectives: {cdp: {scale: [50, 500, 5000]}}}
+  cdp_light_vision: {base: dreamer_cdp, set: {network: {vision: light}}}  # each undoes one change of the small Crafter model
+  cdp_reward_from_state: {base: dreamer_cdp, set: {network: {reward_from: state}}}
 
 studies:
   quick:  # every figure from the recorded runs, and one fresh run for each paper
@@ -78,6 +80,13 @@ studies:
   retrained:  # the same runs, trained here; downloads DMC-GB's clips
     base: recorded
     include: [recorded]
+
+  crafter_undone:  # the runs of results/recorded/crafter_undone, trained here
+    scale: workstation
+    include: [recorded]
+    baseline: dreamer_cdp
+    grids:
+      undone: {tasks: [crafter], variants: [cdp_light_vision, cdp_reward_from_state], seeds: [0, 1], set: {env_steps: 300_000}}
 
   workstation:  # every method as a small model; over a week on two cores, and downloads DMC-GB's clips
     scale: workstation

@@ -59,6 +59,12 @@ def test_an_edit_to_a_methods_file_is_a_departure(monkeypatch):
     assert departures(compose({"method": "tia", "task": "cup_catch", "scale": "paper"})) == {"world.depth": (26, 20)}
 
 
+def test_a_study_retrains_the_runs_with_a_change_undone(planned):
+    shipped = {x.name: read_config(x / "config.yaml") for x in ROOT.glob("results/recorded/crafter_undone/runs/*")}
+    assert len(shipped) == 4
+    assert planned(("study: quick", "study: crafter_undone")) == shipped
+
+
 def test_the_recorded_study_is_the_shipped_runs_and_one_setting_retrains_it(planned, tmp_path):
     shipped = ROOT / "results/recorded"
     folder = shutil.copytree(shipped, tmp_path / "recorded", ignore=shutil.ignore_patterns("*.safetensors", "figures"))
