@@ -4,12 +4,14 @@ PYTHON ?= $(shell for name in python3 python3.15; do $$name $(FITS) && echo $$na
 BIN := .venv/bin
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
-.PHONY: repro test test-all lint lab docs doctor wheels
+.PHONY: repro test test-quick test-all lint lab docs doctor wheels
 
 repro: .venv/.installed  ## rebuild the study that params.yaml selects
 	$(BIN)/dvc repro
 
-test: lint
+test: lint test-quick
+
+test-quick: .venv/.installed
 	$(PYTEST) -m "not slow"
 
 test-all: lint
