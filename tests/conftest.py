@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 
 from undistracted.envs.rendering import choose_renderer
@@ -9,6 +11,13 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("UNDISTRACTED_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def thawed():
+    """Short commands freeze the garbage collector's objects, since their process is about to end. A test's is not."""
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")
