@@ -51,17 +51,6 @@ def undone():
     return Table("", "", "", rows)
 
 
-def without_prediction():
-    """The shorter run without the prediction loss, and the two Dreamers' seeds up to the same step."""
-    (short,), rows = RECORDED.glob("videos_short/runs/*"), []
-    budget = Records(short).config.env_steps
-    for run in map(Records, [*sorted(RECORDED.glob("runs/cartpole_swingup-natural-dreamer_*")), short]):
-        tests = [x["returns"] for x in run.evaluations if x["split"] == "test" and x["env_steps"] <= budget]
-        row = {"Method": label(run.config.method), "Seed": Number(run.config.seed), "Steps": Number(budget)}
-        rows.append(row | {"Test return": Number(np.mean(tests[-3:]))})
-    return Table("", "", "", rows)
-
-
 def only(table, *without, **wanted):
     rows = [row for row in table.rows if all(row[key] == x for key, x in wanted.items())]
     return Table("", "", "", [{key: x for key, x in row.items() if key not in (*without, *wanted)} for row in rows])
@@ -78,7 +67,6 @@ def tables():
         "crafter_100k": only(dreamer_cdp.runs_table(early), "Prediction loss", "Batch-mean loss", "Spread", "Steps"),
         "behind_videos": only(depre.finals_table(study), **natural),
         "probes": only(denoising.probes_table(study), **natural),
-        "without_prediction": without_prediction(),
         "without_videos": only(depre.finals_table(study), "On training clips", "Each seed", **standard),
         "robustness": only(denoising.robustness_table(study)),
     }

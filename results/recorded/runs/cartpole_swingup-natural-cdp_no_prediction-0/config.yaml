@@ -5,7 +5,7 @@ scale: workstation
 size: small
 learner: dreamer
 seed: 0
-env_steps: 360000
+env_steps: 1000000
 log_every: 10000
 env:
   count: 2
