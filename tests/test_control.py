@@ -225,3 +225,8 @@ def test_egl_follows_the_training_gpu_unless_the_user_has_chosen(monkeypatch):
     monkeypatch.setattr(os, "environ", {})
     monkeypatch.setattr(rendering, "LIST_DEVICES", "print(-1, 1, 0)")
     assert [chosen(2), chosen(0), chosen(1)] == [None, "2", "2"]
+
+
+def test_the_cheetah_loads_without_a_warning(caplog):
+    undistracted.make_env("cheetah_run", image_size=24).close()
+    assert [record.getMessage() for record in caplog.records if record.levelname == "WARNING"] == []

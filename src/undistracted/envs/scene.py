@@ -1,6 +1,7 @@
 """A control task's model and its renderer, which environments share: setting them up costs as much as 500 frames."""
 
 import copy
+import logging
 import os
 import threading
 from typing import Any, cast
@@ -21,6 +22,9 @@ SEGMENTATION = [FLAG.mjRND_SEGMENT, FLAG.mjRND_IDCOLOR]
 GROUND = ("floor", "ground", "terrain", "background")  # the geoms that a video background hides
 CAMERAS = {"quadruped": "y", "dog": "y-axis"}  # their first ones show the whole arena, or follow a ball
 COARSE_SLICES, COARSE_STACKS = 8, 4  # of a capsule or a sphere; MuJoCo's are 28 and 16
+
+# MuJoCo warns of this attribute of dm_control's cheetah at every load, and users can do nothing about it.
+logging.getLogger("absl").addFilter(lambda record: "'settotalmass' is deprecated" not in record.getMessage())
 
 
 class Scene:
