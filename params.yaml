@@ -52,6 +52,12 @@ studies:
       behind_videos_two_seeds: {tasks: [cartpole_swingup-natural], variants: [depre], seeds: [0, 1], evaluation_episodes: 30}
       behind_videos_v3: {tasks: [cartpole_swingup-natural], variants: [dreamer_v3], seeds: [0, 2], evaluation_episodes: 30, set: {viewer_steps: 2}}
       behind_videos_one_seed: {tasks: [cartpole_swingup-natural], variants: [cdp_no_prediction], seeds: [0], evaluation_episodes: 30}
+      random_frames:
+        tasks: [cheetah_run-random, cartpole_swingup-random]
+        variants: [depre]
+        seeds: [0]
+        evaluation_episodes: 30
+        set: {env_steps: 120_000}
       world_models:
         tasks: [cartpole_swingup-standard]
         variants: [dreamer_v1, dreamer_v2, tia, denoised_mdp, vsg, iso_dream, tpc, random]

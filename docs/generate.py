@@ -14,7 +14,7 @@ from PIL import Image, PngImagePlugin
 from undistracted import load_run, load_study
 from undistracted.analysis import crafter_scores, denoising, depre, dreamer_cdp, published, report, verdicts
 from undistracted.analysis.images import save_images
-from undistracted.analysis.style import label, scene_title
+from undistracted.analysis.style import label, scene_title, task_title
 from undistracted.analysis.tables import Number, Table, csv
 from undistracted.pipeline.notebooks import execute
 from undistracted.runs.folder import Records
@@ -51,6 +51,17 @@ def undone():
     return Table("", "", "", rows)
 
 
+def random_frames(study):
+    columns = {"env_steps": ("Steps", 0), "final_return": ("Test return", 0)}
+    columns |= {"error_on_body": ("Error on the body", 3), "error_on_background": ("On the background", 3)}
+    columns |= {"probe_body": ("Body (R²)", 2), "probe_video": ("Video (R²)", 2)}
+    rows = [
+        {"Task": task_title(run["task"])} | {name: Number(run[key], digits) for key, (name, digits) in columns.items()}
+        for run in study.runs.query("background == 'random'").to_dict("records")
+    ]
+    return Table("", "", "", rows)
+
+
 def only(table, *without, **wanted):
     rows = [row for row in table.rows if all(row[key] == x for key, x in wanted.items())]
     return Table("", "", "", [{key: x for key, x in row.items() if key not in (*without, *wanted)} for row in rows])
@@ -67,6 +78,7 @@ def tables():
         "crafter_100k": only(dreamer_cdp.runs_table(early), "Prediction loss", "Batch-mean loss", "Spread", "Steps"),
         "behind_videos": only(depre.finals_table(study), **natural),
         "probes": only(denoising.probes_table(study), **natural),
+        "random_frames": random_frames(study),
         "without_videos": only(depre.finals_table(study), "On training clips", "Each seed", **standard),
         "robustness": only(denoising.robustness_table(study)),
     }
@@ -108,6 +120,8 @@ def main():
         notebook.metadata.pop("papermill")
         for cell in notebook.cells:
             cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
+            if cell.cell_type == "code":  # what a tour prints depends on the video cache
+                cell.outputs = [output for output in cell.outputs if output.get("name") != "stdout"]
         nbformat.write(notebook, path)
 
 
