@@ -61,7 +61,8 @@ def test_the_examples_of_own_code_train_in_bfloat16_and_play(variant, term, step
     enter_project()
     config = write_plan(Path("params.yaml"), Path("results"))[1][f"walker_run-natural-{variant}-0"]
     brief = {"evaluation": replace(config.evaluation, every=0, max_decisions=3), "env_steps": steps, "log_every": steps}
-    config = replace(config, **brief, runtime=replace(config.runtime, precision="bfloat16"))
+    small = replace(config.replay, batch_size=config.replay.batch_size // 4, train_ratio=config.replay.train_ratio / 4)
+    config = replace(config, **brief, replay=small, runtime=replace(config.runtime, precision="bfloat16"))
     run = load_run(train(config, "run").folder)
     assert run.metrics[-1][f"loss/{term}"] > 0
     assert {"encoders.patches"} < run.info["own_code"].keys()

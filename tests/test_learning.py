@@ -22,6 +22,7 @@ SETTINGS = {
     "optimizer__rates__actor": 2e-3,
     "runtime__threads": 1,
 }
+SOON = {"env_steps": 2400}  # about twice what DreamerV3 and the small Crafter model need
 slow = functools.partial(pytest.param, marks=pytest.mark.slow)
 
 
@@ -39,14 +40,14 @@ slow = functools.partial(pytest.param, marks=pytest.mark.slow)
     ],
 )
 def test_learns_to_name_the_cue(method, discrete, tmp_path):
-    extra = {"objectives__prototypes": {"count": 16, "freeze_updates": 50}} if method == "dreamer_pro" else {}
-    run = train(tiny(method, **SETTINGS | extra), tmp_path, lambda: Cue(discrete))
+    own = {"dreamer_v3": SOON, "dreamer_pro": {"objectives__prototypes": {"count": 16, "freeze_updates": 50}}}
+    run = train(tiny(method, **SETTINGS | own.get(method, {})), tmp_path, lambda: Cue(discrete))
     assert np.mean([episode["reward"] for episode in run.episodes[-40:]]) > 7
 
 
 def test_the_small_crafter_model_learns_to_name_the_cue(tmp_path):
     small = {"network__vision": "tiles", "network__reward_from": "deter"}
-    run = train(tiny("dreamer_cdp", **SETTINGS | small), tmp_path, Cue)
+    run = train(tiny("dreamer_cdp", **SETTINGS | SOON | small), tmp_path, Cue)
     assert np.mean([episode["reward"] for episode in run.episodes[-40:]]) > 7
 
 

@@ -15,13 +15,13 @@ pytestmark = pytest.mark.usefixtures("renderer")
 def test_the_encoder_screen_scores_on_frames_that_it_did_not_fit(monkeypatch):
     generator = torch.Generator().manual_seed(0)
     column, held_out = torch.randint(8, (200,), generator=generator), torch.arange(200) % 5 == 4
-    images = torch.zeros(200, 64, 8, 8, 3, dtype=torch.uint8)
+    images = torch.zeros(200, 32, 8, 4, 3, dtype=torch.uint8)
     images[torch.arange(200), :, column] = 255
     place = column - 3.5
     targets = torch.stack([place, torch.where(held_out, -place, place)], 1) / 4
     monkeypatch.setattr(encoder_screen, "random_play", lambda *_: (images.flatten(2, 3), targets, held_out))
     monkeypatch.setattr(encoder_screen, "UPDATES", 100)
-    config = compose(encoder_screen.FIXED | {"method": "sac", "sac.shift": 0})
+    config = compose(encoder_screen.FIXED | {"method": "sac", "sac.shift": 0, "env.image_size": 32})
     true, mirrored = encoder_screen.screen(config, slice(2))
     assert true > 0.95
     assert mirrored == pytest.approx(-3, abs=0.6)  # an error of twice the target

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from statistics import fmean, pstdev
-from typing import Any
+from typing import Any, cast
 
 from undistracted.pipeline import use_own_code
 from undistracted.schema import UserError
@@ -163,6 +163,8 @@ def _init(args: argparse.Namespace) -> None:
 
 
 def _notebook(args: argparse.Namespace) -> None:
+    # jsonschema would import this, which builds parsers for longer than all else takes. nbformat never uses them.
+    cast(dict, sys.modules).setdefault("rfc3987_syntax", None)
     from undistracted.pipeline.notebooks import execute
 
     execute(args.source, args.executed, dict(word.partition("=")[::2] for word in args.parameters))
