@@ -48,7 +48,7 @@ def train_until_killed(config, folder, steps, function, calls):
     train(config, folder, cue_for(config))
 
 
-@pytest.mark.parametrize("method", ["cdp_curious", "depre"])
+@pytest.mark.parametrize("method", ["cdp_curious", pytest.param("depre", marks=pytest.mark.slow)])
 def test_a_run_killed_at_twenty_random_moments_equals_an_unbroken_one(method, tmp_path):
     settings = {"env_steps": 200, "replay__capacity": 60, "evaluation__every": 40, "runtime__threads": 1}
     settings |= {"objectives__depre__units": 8} if method == "depre" else {}

@@ -191,7 +191,8 @@ def test_deferred_weight_gradients_equal_plain_autograd(monkeypatch):
     assert max(relative_error(fast[name], plain[name]) for name in plain) < 1e-5
 
 
-def test_compiled_losses_and_gradients_equal_eager():
+def test_compiled_losses_and_gradients_equal_eager(monkeypatch):
+    monkeypatch.setattr("torch._inductor.config.cpp.extra_cflags", ["-w"])  # or g++ formats thousands of warnings
     config = tiny(losses__free_nats=0, viewer_steps=2, network__vision="full")
     agent, window = make_agent(config), make_window(config)
     eager = total_and_gradients(agent, window)

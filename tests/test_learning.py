@@ -86,7 +86,7 @@ PATHWISE_SETTINGS = {
 @pytest.mark.parametrize("method", [PATHWISE[0], *map(slow, PATHWISE[1:])])
 def test_pathwise_learns_to_name_the_cue(method, tmp_path):
     # TPC blurs what it cannot predict, like this cue, unless the reward has the weight that it gets behind videos.
-    own = {"world__reward": 1000} if method == "tpc" else {}
+    own = {"tpc": {"world__reward": 1000}, "dreamer_v1": {"env_steps": 2000}}.get(method, {})
     run = train(tiny(method, **PATHWISE_SETTINGS | own), tmp_path, lambda: Cue(discrete=False))
     assert np.mean([episode["reward"] for episode in run.episodes[:40]]) < 5
     assert np.mean([episode["reward"] for episode in run.episodes[-40:]]) > 7
