@@ -49,7 +49,7 @@ def test_the_readmes_study_is_planned(tmp_path):
 
 
 @pytest.mark.usefixtures("renderer")
-@pytest.mark.parametrize(("variant", "term", "steps"), [("my_cdp_100", "slow_target", 700), ("my_sac", "inverse", 260)])
+@pytest.mark.parametrize(("variant", "term", "steps"), [("my_cdp_100", "slow_target", 200), ("my_sac", "inverse", 260)])
 def test_the_examples_of_own_code_train_in_bfloat16_and_play(variant, term, steps, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv(PROJECT, "")

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from helpers import CONTINUOUS, DISCRETE, losses, make_agent, make_window, relative_error, seeded, tiny
+from torch._dynamo.testing import CompileCounterWithBackend
 
 from undistracted.models.dreamer import rssm
 from undistracted.models.fast.fusion import compiling
@@ -191,12 +192,23 @@ def test_deferred_weight_gradients_equal_plain_autograd(monkeypatch):
     assert max(relative_error(fast[name], plain[name]) for name in plain) < 1e-5
 
 
-def test_compiled_losses_and_gradients_equal_eager(monkeypatch):
-    monkeypatch.setattr("torch._inductor.config.cpp.extra_cflags", ["-w"])  # or g++ formats thousands of warnings
+def compiling_errors():
     config = tiny(losses__free_nats=0, viewer_steps=2, network__vision="full")
     agent, window = make_agent(config), make_window(config)
     eager = total_and_gradients(agent, window)
     with compiling(True):
         compiled = total_and_gradients(agent, window)
-    errors = [relative_error(compiled[name], eager[name]) for name in eager]
-    assert 0 < max(errors) < 1e-4
+    return [relative_error(compiled[name], eager[name]) for name in eager]
+
+
+def test_traced_losses_and_gradients_equal_eager():
+    """All of compiling but the C++, which takes minutes."""
+    backend = CompileCounterWithBackend("aot_eager")
+    with torch.compiler.set_stance(force_backend=backend):
+        assert max(compiling_errors()) < 1e-4
+    assert backend.frame_count > 10
+
+
+@pytest.mark.slow
+def test_compiled_losses_and_gradients_equal_eager():
+    assert 0 < max(compiling_errors()) < 1e-4
