@@ -14,15 +14,19 @@ from test_training import short
 from test_videos import folders, video
 
 import undistracted
+from undistracted.analysis.provenance import notices, origins
+from undistracted.analysis.study import Study
 from undistracted.cli import main
 from undistracted.compose import compose
 from undistracted.config import PROJECT
 from undistracted.envs import tasks
+from undistracted.evaluation.agent import Run
 from undistracted.fingerprint import fingerprint
-from undistracted.pipeline import enter_project
+from undistracted.pipeline import enter_project, gather
 from undistracted.pipeline.jobs import keep_stale
 from undistracted.pipeline.runs import train_stage
 from undistracted.runs import identity
+from undistracted.runs.folder import Records
 from undistracted.runs.provenance import code_hash
 from undistracted.runs.store import Store
 from undistracted.schema import UserError, to_dict
@@ -176,6 +180,33 @@ def test_an_objective_cannot_take_a_built_in_name_and_its_class_can_be_renamed()
 def test_the_budget_does_not_decide_whether_a_run_is_compiled(scale):
     configs = (compose({"scale": scale, "env_steps": steps}) for steps in (100, 10**7))
     assert set(map(device.repays_compiling, configs)) == {scale != "quick"}
+
+
+def test_a_resumed_run_remembers_each_machine_commit_and_code_that_trained_it(tmp_path, monkeypatch):
+    def run(steps, **then):
+        """It continues from what `then` says has made it so far."""
+        if then:
+            (tmp_path / "run.json").write_text(json.dumps(Records(tmp_path).info | then))
+        return train(short("sac", env_steps=steps), tmp_path, lambda: Cue(discrete=False))
+
+    now = run(10).info
+    assert not {"earlier", "kept"} & run(20).info.keys()
+    gpu = {"device": "H100", "threads": 8, "precision": "bfloat16"}
+    run(30, commit="abc", hardware=gpu, packages=now["packages"] | {"torch": "1.0"})
+    run(40)
+    last = run(50, commit="def", code_hash="other", code=now["code"] | {"agents/sac.py": "other"})
+    assert [(x["commit"], x["env_steps"]) for x in last.stretches] == [("abc", 20), ("def", 40), (now["commit"], 50)]
+    assert last.kept == ["kept, though agents/sac.py changed, and it went on from step 40"]
+
+    monkeypatch.setattr(gather, "evaluate", lambda *_, **__: None)
+    monkeypatch.setattr(Run, "make_env", lambda _: Cue())
+    gather.gather([tmp_path], tmp_path / "study", 1, "none")
+    study = Study(tmp_path / "study")
+    (row,) = origins(study).rows
+    assert row["Commit"].startswith("abc until step 20, then def until step 40, then ")
+    assert row["Hardware"].startswith("H100; threads: 8; bfloat16 until step 20, then ")
+    assert row["Hardware"].count("until") == row["Libraries"].count("torch 1.0 until") == 1
+    assert notices(study)[-1] == f"Its runs were made with different versions of torch: 1.0, {now['packages']['torch']}"
 
 
 def test_videos_without_a_background_are_refused():

@@ -1,10 +1,14 @@
 """Where a study's runs come from, and how they differ from the papers'."""
 
 from collections import defaultdict
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any
 
 from undistracted.analysis.study import Study
 from undistracted.analysis.style import plain, scene_title
 from undistracted.analysis.tables import Number, Row, Table
+from undistracted.runs.folder import Records
 
 LIBRARIES = ("torch", "mujoco", "dm_control", "crafter")
 
@@ -30,13 +34,29 @@ def departures(study: Study) -> Table:
 
 def origins(study: Study) -> Table:
     rows: list[Row] = [
-        {"Run": name, "Commit": "; ".join([run.info["commit"] or "–", *run.kept])}
-        | {"Hardware": "{device}; threads: {threads}; {precision}".format(**run.info["hardware"])}
-        | {"Libraries": ", ".join(f"{key} {x}" for key, x in run.info["packages"].items() if key in LIBRARIES)}
+        {"Run": name, "Commit": "; ".join([_in_turn(run, _commit), *run.kept])}
+        | {"Hardware": _in_turn(run, _hardware), "Libraries": _in_turn(run, _libraries)}
         | {"Minutes": Number(run.info["wall_seconds"] / 60, 1), "Command": run.entry.get("command", "")}
         for name, run in study.records.items()
     ]
     return Table("Where each run comes from", "", "Commands are for the presets as they were when it was listed.", rows)
+
+
+def _commit(stretch: dict[str, Any]) -> str:
+    return stretch["commit"] or "–"
+
+
+def _hardware(stretch: dict[str, Any]) -> str:
+    return "{device}; threads: {threads}; {precision}".format(**stretch["hardware"])
+
+
+def _libraries(stretch: dict[str, Any]) -> str:
+    return ", ".join(f"{key} {x}" for key, x in stretch["packages"].items() if key in LIBRARIES)
+
+
+def _in_turn(run: Records, describe: Callable[[dict[str, Any]], str]) -> str:
+    changes = [x for x, following in pairwise(run.stretches) if describe(x) != describe(following)]
+    return "".join(f"{describe(x)} until step {x['env_steps']:,}, then " for x in changes) + describe(run.info)
 
 
 def notices(study: Study) -> list[str]:
@@ -47,8 +67,9 @@ def notices(study: Study) -> list[str]:
     runs = {name: study.records[name] for name in study.runs.run[study.runs.study == study.name]}
     if kept := [name for name, run in runs.items() if run.kept]:
         lines.append(f"{_some(kept)}: {runs[kept[0]].kept[-1]}")
+    stretches = [stretch for run in runs.values() for stretch in run.stretches]
     for library in LIBRARIES:
-        if len(versions := {run.info["packages"].get(library) for run in runs.values()} - {None}) > 1:
+        if len(versions := {stretch["packages"].get(library) for stretch in stretches} - {None}) > 1:
             lines.append(f"Its runs were made with different versions of {library}: {', '.join(sorted(versions))}")
     return lines
 

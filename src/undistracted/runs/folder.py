@@ -153,8 +153,13 @@ class Records:
 
     @property
     def kept(self) -> list[str]:
-        """What had changed, each time that `undistracted keep` accepted the run."""
+        """What had changed, each time that `undistracted keep` accepted the run or other code continued it."""
         return [f"kept, though {reason}" for reason in self.info.get("kept", [])]
+
+    @property
+    def stretches(self) -> list[dict[str, Any]]:
+        """Each commit, machine and set of libraries that trained it, in order, with the `env_steps` that it reached."""
+        return [*self.info.get("earlier", []), self.info]
 
     def can_reach(self, env_steps: int) -> bool:
         """Whether the run is at this budget already, or can be continued to it."""

@@ -1,4 +1,4 @@
-"""Which code made a run."""
+"""Which code and machines made a run."""
 
 import hashlib
 import json
@@ -11,9 +11,11 @@ from typing import Any
 
 from undistracted.config import Config
 from undistracted.envs.tasks import find_task
-from undistracted.runs.identity import PACKAGE, own_code, package_code
+from undistracted.runs.folder import Records
+from undistracted.runs.identity import PACKAGE, changed_files, own_code, package_code
 
 LIBRARIES = {"undistracted", "torch", "numpy", "crafter", "opensimplex", "gymnasium", "dm_control", "mujoco", "av"}
+CIRCUMSTANCES = ("commit", "hardware", "python", "packages", "renderer")  # these may change when a run continues
 
 
 def code_of(config: Config) -> dict[str, dict[str, str]]:
@@ -43,3 +45,21 @@ def provenance(config: Config) -> dict[str, Any]:
         "packages": versions(),
         "renderer": os.environ.get("MUJOCO_GL"),
     } | code_of(config)
+
+
+def how_code_changed(run: Records) -> str:
+    if "code" not in run.info:
+        return "an earlier release made it"
+    now = code_of(run.config)
+    return f"{', '.join(x for key in now for x in changed_files(run.info[key], now[key])) or 'its task'} changed"
+
+
+def history(run: Records, env_steps: int, now: dict[str, Any]) -> dict[str, list]:
+    """What a run that continues from `env_steps` must remember, lest all its steps pass for those of `now`."""
+    kept, earlier = list(run.info.get("kept", [])), run.stretches[:-1]
+    if run.info["code_hash"] != now["code_hash"]:
+        kept.append(f"{how_code_changed(run)}, and it went on from step {env_steps:,}")
+    last = {key: run.info[key] for key in CIRCUMSTANCES}
+    if last != {key: now[key] for key in CIRCUMSTANCES} and all(x["env_steps"] < env_steps for x in earlier):
+        earlier.append({"env_steps": env_steps} | last)
+    return {key: x for key, x in {"kept": kept, "earlier": earlier}.items() if x}

@@ -22,8 +22,7 @@ from undistracted.envs import videos_digest
 from undistracted.envs.videos import manifest_path
 from undistracted.files import write_json
 from undistracted.runs.folder import CONFIG, INFO, LOCK, LOGS, WEIGHTS, Records
-from undistracted.runs.identity import changed_files
-from undistracted.runs.provenance import code_hash, code_of, versions
+from undistracted.runs.provenance import code_hash, code_of, how_code_changed, versions
 from undistracted.schema import to_dict
 
 LIVE, FINISHED, EVALUATED = Path(".state"), Path("results/store/runs"), Path("results/store/evaluations")
@@ -119,17 +118,12 @@ def _furthest(runs: list[Records], budget: int) -> Records | None:
 
 
 def _other_libraries(run: Records) -> list[str]:
-    then = {name: x for name, x in run.info["packages"].items() if name != "undistracted"}
-    return [f"made with {name} {version}" for name, version in then.items() if versions().get(name) != version]
+    then = dict.fromkeys(x for stretch in run.stretches for x in stretch["packages"].items() if x[0] != "undistracted")
+    return [f"made with {name} {version}" for name, version in then if versions().get(name) != version]
 
 
 def why_stale(run: Records, clips: str | None) -> str:
-    if run.info["videos"] != clips:
-        return "its clips changed"
-    if "code" not in run.info:
-        return "an earlier release made it"
-    now = code_of(run.config)
-    return f"{', '.join(x for key in now for x in changed_files(run.info[key], now[key])) or 'its task'} changed"
+    return "its clips changed" if run.info["videos"] != clips else how_code_changed(run)
 
 
 def keep(run: Records, reason: str) -> None:

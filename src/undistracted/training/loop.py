@@ -32,7 +32,7 @@ from undistracted.runs.folder import (
     write_config,
 )
 from undistracted.runs.identity import changed_files, own_code
-from undistracted.runs.provenance import provenance
+from undistracted.runs.provenance import history, provenance
 from undistracted.schema import UserError, differences
 from undistracted.training import device, snapshot
 from undistracted.training.logs import Logs
@@ -110,9 +110,8 @@ class _Run:
         self.trainer, self.config, self.folder = trainer, trainer.config, folder
         self.players = {split: trainer.player(envs) for split, envs in evaluation_envs.items()}
         self.started, self.saves, log_sizes = time.monotonic(), 0, None
-        self.provenance = {"videos": videos_digest(self.config)} | provenance(self.config)
-        if (folder / INFO).exists() and (kept := Records(folder).info.get("kept")):
-            self.provenance["kept"] = kept
+        setting = {"hardware": trainer.hardware.describe(), "videos": videos_digest(self.config)}
+        self.provenance: dict[str, Any] = setting | provenance(self.config)
         self.replay_files = ReplayFiles(trainer.replay, (folder / SNAPSHOT).parent)
         self._check_disk()
         if (folder / SNAPSHOT).exists():
@@ -122,6 +121,7 @@ class _Run:
                 self.saves, log_sizes = state["number"], state["log_sizes"]
             self.replay_files.apply_journals(self.saves)
             self.replay_files.read()
+            self.provenance |= history(Records(folder), trainer.collector.env_steps, self.provenance)
         else:
             remove_snapshot(folder)
         self._write_info(finished=False)
@@ -206,7 +206,6 @@ class _Run:
             "updates": trainer.updates,
             "wall_seconds": round(time.monotonic() - self.started, 1),
             "actions": trainer.agent.actions._asdict(),
-            "hardware": trainer.hardware.describe(),
         }
         write_json(self.folder / INFO, info | self.provenance)
 
