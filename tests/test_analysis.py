@@ -19,6 +19,9 @@ from undistracted.analysis import aggregates, depre, dreamer_cdp, explorer, own_
 from undistracted.analysis.claims import CLAIMS
 from undistracted.analysis.tables import Number, Table, csv, mark_best
 from undistracted.analysis.verdicts import judged
+from undistracted.runs import store
+from undistracted.runs.folder import Records
+from undistracted.schema import UserError
 
 ROOT = Path(__file__).parents[1]
 
@@ -155,6 +158,45 @@ def test_a_run_with_other_settings_or_code_than_the_plan_is_stale(tmp_path, monk
     assert (len(study.runs), provenance.notices(study)) == (0, ["crafter-dreamer_cdp-0: stale: losses.dyn changed"])
     build_report(folder, monkeypatch)  # with no run at all
     assert "stale: losses.dyn changed" in (folder / "index.html").read_text("utf-8")
+
+
+def test_an_included_run_stays_when_it_is_kept_is_named_when_it_is_missing_and_carries_its_studys_name(tmp_path):
+    folder, configs = study_of(tmp_path, "old", tasks=["cup_catch"], listed=["sac"], seeds=[0, 1])
+    record(folder, name := "cup_catch-sac-0", configs[name])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(store, "code_hash", lambda _: "after a harmless edit")
+        store.keep(Records(folder / "runs" / name), "it changed")
+    folder, _ = study_of(tmp_path, more={"include": ["old"]}, tasks=["walker_walk"], listed=["sac"], seeds=[0])
+    study = load_study(folder)
+    assert list(study.runs.run) == [f"old/{name}"]
+    assert provenance.notices(study) == ["walker_walk-sac-0, old/cup_catch-sac-1: not trained"]
+    assert study.looks["sac"].label == "SAC (a, old)"
+
+
+def test_a_run_is_never_shown_with_the_evaluation_of_the_one_that_it_replaced(tmp_path):
+    folder, configs = study_of(tmp_path, tasks=["cup_catch"], listed=["sac"], seeds=[0])
+    ((name, config),) = configs.items()
+    record(folder, name, config, returns={"test": [8]})
+    run, evaluation = folder / "runs" / name, folder / "evaluation" / name
+    run.symlink_to(run.rename(tmp_path / "run"))
+    evaluation.symlink_to(evaluation.rename(tmp_path / "run-key"))
+    assert list(load_study(folder).runs.final_return) == [8]
+    run.unlink()
+    run.symlink_to((tmp_path / "run").rename(tmp_path / "run-1"))
+    assert load_study(folder).runs.final_return.isna().all()
+
+
+def test_seeds_with_other_settings_are_not_one_variant(tmp_path):
+    def with_second(settings):
+        grid = {"tasks": ["crafter"], "variants": ["dreamer_cdp"]}
+        return study_of(
+            tmp_path, more={"grids": {"a": grid | {"seeds": [0]}, "b": grid | {"seeds": [1], "set": settings}}}
+        )
+
+    assert len(with_second({"runtime.threads": 2})[1]) == 2
+    for key in ("env_steps", "losses.dyn"):
+        with pytest.raises(UserError, match=f"seeds 0 and 1 of dreamer_cdp on crafter differ in {key}"):
+            with_second({key: 1000})
 
 
 def test_own_runs_meet_an_included_baseline_at_equal_steps(tmp_path):

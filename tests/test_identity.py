@@ -33,6 +33,18 @@ from undistracted.schema import UserError, to_dict
 from undistracted.training import device
 from undistracted.training.loop import train
 
+ENCODER = """
+from torch import nn
+from undistracted.models.encoders import Encoder
+
+class Plain(Encoder):
+    def __init__(self, settings, channels, image_size):
+        super().__init__(settings, channels, image_size)
+        self.patches = nn.Conv2d(channels, 4, 8, stride=8)
+
+    def forward(self, pixels):
+        return self.patches(pixels)
+"""
 RUNS = {
     "cdp": {},
     "v3": {"method": "dreamer_v3"},
@@ -163,6 +175,34 @@ def test_a_run_is_not_repeated_or_continued_with_other_code_of_the_users():
 
 
 @pytest.mark.usefixtures("project")
+def test_a_run_plays_after_an_edit_to_its_objective_but_not_to_its_encoder_or_task():
+    Path("encoders").mkdir()
+    Path("encoders/plain.py").write_text(ENCODER)
+    enter_project()
+    own = {"task": "worlds.mine:Mine-v0", "objectives__own": {}, "encoder": "plain", "evaluation__every": 0}
+    train(short(env_steps=10, **own), "run")
+    returns = undistracted.load_run("run").evaluate(1)
+    for name in ("objectives/own.py", "encoders/plain.py", "worlds/rules.py"):
+        Path(name).write_text(f"{Path(name).read_text()}\nY = 2")
+        if not name.startswith("objectives"):
+            with pytest.raises(UserError, match=f"{name[:-3]} changed since this run".replace("/", ".")):
+                undistracted.load_run("run").evaluate(1)
+            with pytest.raises(SystemExit, match="changed since this run"):
+                main(["gather", "run", "--into", "study"])
+            main(["keep", "run"])
+        assert undistracted.load_run("run").evaluate(1) == returns
+    assert not Path("study").exists()
+
+
+@pytest.mark.usefixtures("project")
+def test_our_code_that_only_the_users_imports_is_part_of_the_run():
+    config, name = tiny("dreamer_v3", objectives__own={}), "models/objectives/cdp.py"
+    assert name not in identity.package_code(config)
+    Path("objectives/_shared.py").write_text("from undistracted.models.objectives.cdp import Settings as X")
+    assert name in identity.package_code(config)
+
+
+@pytest.mark.usefixtures("project")
 def test_an_objective_cannot_take_a_built_in_name_and_its_class_can_be_renamed():
     tiny(objectives__own={})
     Path("objectives/own.py").write_text(OBJECTIVE.replace("class Small", "class Renamed").replace('"small"', '"cdp"'))
@@ -224,6 +264,17 @@ def test_another_clip_makes_every_run_behind_that_folder_stale_for_good(tmp_path
     job = Store().find("run", config)
     assert (job.state, job.reason) == ("stale", "its clips changed")
     assert "not kept" in keep_stale([job])[0]
+
+
+@pytest.mark.usefixtures("renderer")
+def test_a_gathered_run_stays_when_its_folder_of_clips_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(gather, "evaluate", lambda *_, **__: None)
+    settings = {"background": "natural", "videos": to_dict(folders(tmp_path, {"a.mp4": video()})), "env_steps": 2}
+    for name in ("first", "second"):
+        gather.gather([train(tiny("sac", **settings), tmp_path / name).folder], tmp_path / "study", 1, "none", name)
+        (tmp_path / "train/b.mp4").write_bytes(video(tag="b"))
+    assert list(Study(tmp_path / "study").runs.variant) == ["first", "second"]
+    assert [len(x["train"]) for x in json.loads((tmp_path / "study/videos/manifest.json").read_bytes())] == [1, 2]
 
 
 @pytest.mark.usefixtures("renderer")

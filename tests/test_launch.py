@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import time
 from dataclasses import replace
@@ -21,7 +22,7 @@ from undistracted.cli import main
 from undistracted.compose import compose
 from undistracted.pipeline.jobs import jobs_of, keep_stale, status_table
 from undistracted.pipeline.launch import share_out
-from undistracted.pipeline.runs import prepare, train_stage
+from undistracted.pipeline.runs import prepare, train_stage, work
 from undistracted.runs import store
 from undistracted.runs.folder import Records
 from undistracted.runs.store import JOB, Job, Store
@@ -111,6 +112,40 @@ def test_a_stale_run_says_why_stays_on_disk_and_can_be_kept_extended_and_pruned(
     assert states(capsys)[0][0] == "finished"
     assert train_stage(job.config, tmp_path / "again").episodes == first.episodes
     assert not capsys.readouterr().out
+
+
+def test_keep_asks_which_run_is_meant_if_several_versions_of_the_code_trained_it(study, tmp_path, capsys):
+    def edit(rules):
+        (tmp_path / "launched.py").write_text(f"{ENVIRONMENTS}RULES = {rules}")
+        return study(["cue"], env_steps=10)[0]
+
+    def keep(*folders):
+        capsys.readouterr()
+        main(["keep", *map(str, folders)])
+        return capsys.readouterr().out
+
+    prepare(job := edit(1))
+    wanted = work(job.folder)
+    prepare(stub := edit(2))
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Progress, "tick", lambda *_, **__: signal.raise_signal(signal.SIGTERM))
+        work(stub.folder)
+    assert f"several versions of the code trained it. Name one of {wanted.folder}\n" in keep()
+    abandoned = work(stub.folder)
+    edit(3)
+    assert all(str(run.folder) in keep() for run in (wanted, abandoned))
+    assert states(capsys) == [("stale", "launched changed")]
+    assert keep(wanted.folder, job.folder).endswith(f"launched changed\n{job.folder}: its code is unchanged\n")
+    assert (edit(3).state, edit(3).folder, keep()) == ("finished", wanted.folder, "No run is stale.\n")
+    assert edit(2).folder == abandoned.folder
+
+
+def test_prune_leaves_another_studys_longer_run(study):
+    jobs = [study(["cue"], env_steps=steps)[0] for steps in (20, 10)]
+    for job in jobs:
+        train_stage(job.config, Path(job.name))
+    main(["prune"])
+    assert [(job.folder / "snapshot").exists() for job in jobs] == [True, False]
 
 
 def test_a_run_in_the_store_serves_any_study_under_any_name_and_other_libraries_only_mark_it(study, capsys):

@@ -131,9 +131,10 @@ def _status(args: argparse.Namespace) -> None:
 
 
 def _keep(args: argparse.Namespace) -> None:
-    from undistracted.pipeline.jobs import jobs_of, keep_stale
+    from undistracted.pipeline.jobs import jobs_of, keep_named, keep_stale
 
-    print("\n".join(keep_stale(jobs_of(args.params, only=args.only))) or "No run is stale.")
+    lines = keep_named(args.runs) if args.runs else keep_stale(jobs_of(args.params, only=args.only))
+    print("\n".join(lines) or "No run is stale.")
 
 
 def _prune(args: argparse.Namespace) -> None:
@@ -235,7 +236,8 @@ def _parser() -> argparse.ArgumentParser:
     where.add_argument("--slurm", nargs="*", metavar="KEY=VALUE", help="queue them: partition, time, gres, ...")
     sub = on_runs(_status, "Show the state of each run of the study.")
     sub.add_argument("--json", action="store_true")
-    on_runs(_keep, "Accept the study's stale runs as they are, so that they are not trained again.")
+    sub = on_runs(_keep, "Accept the study's stale runs as they are, so that they are not trained again.")
+    sub.add_argument("runs", nargs="*", type=Path, metavar="RUN", help="keep these run folders instead")
     sub = on_runs(_prune, "Delete the snapshots of the study's finished runs, which then cannot be extended.")
     sub.add_argument("--dry-run", action="store_true", help="only say how much that would free")
     sub = command(_gather, "Evaluate finished runs and add them to a study that the notebooks can open.")

@@ -61,8 +61,7 @@ def _in_turn(run: Records, describe: Callable[[dict[str, Any]], str]) -> str:
 
 def notices(study: Study) -> list[str]:
     """What a reader must know first: runs that are missing, kept, or from other libraries than their peers."""
-    own = study.missing[study.missing.study == study.name]
-    lines = [f"{_some(list(runs.run))}: {reason}" for reason, runs in own.groupby("reason", sort=False)]
+    lines = [f"{_some(list(runs.run))}: {reason}" for reason, runs in study.missing.groupby("reason", sort=False)]
     lines += [f"The evaluation of {name} failed: {why}" for name, why in study.failed_evaluations.items()]
     runs = {name: study.records[name] for name in study.runs.run[study.runs.study == study.name]}
     if kept := [name for name, run in runs.items() if run.kept]:

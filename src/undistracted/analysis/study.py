@@ -29,16 +29,19 @@ def _read(path: Path, default: Any) -> Any:
 class StudyRun(Records):
     entry: dict[str, Any] = field(hash=False)  # its variant, departures, command and sweep, from the plan
 
-    def _evaluated(self, name: str) -> Path:
-        return self.folder.parents[1] / "evaluation" / self.folder.name / name
+    def _evaluated(self, name: str) -> Path | None:
+        """Until the evaluate stage has run, its link may be to the evaluation of the run that this one replaced."""
+        folder = self.folder.parents[1] / "evaluation" / self.folder.name
+        outdated = folder.is_symlink() and folder.resolve().name.rpartition("-")[0] != self.folder.resolve().name
+        return None if outdated or not (folder / name).exists() else folder / name
 
     @cached_property
     def evaluation(self) -> dict[str, Any]:
-        return _read(self._evaluated(EVALUATION), {})
+        return json.loads(path.read_bytes()) if (path := self._evaluated(EVALUATION)) else {}
 
     @cached_property
     def pictures(self) -> dict[str, np.ndarray]:
-        return dict(np.load(path, allow_pickle=False)) if (path := self._evaluated(PICTURES)).exists() else {}
+        return dict(np.load(path, allow_pickle=False)) if (path := self._evaluated(PICTURES)) else {}
 
 
 def _listed(folder: Path) -> Iterator[tuple[dict[str, Any], Config, StudyRun | None, str]]:
@@ -55,7 +58,8 @@ def _listed(folder: Path) -> Iterator[tuple[dict[str, Any], Config, StudyRun | N
         run = StudyRun(own, entry)
         same_budget = replace(run.config, env_steps=config.env_steps, runtime=config.runtime)
         changed = [] if same_budget == config else list(differences(same_budget, config))
-        changed += ["its code"] * (entry.get("code_hash", run.info["code_hash"]) != run.info["code_hash"])
+        hashes = [run.info["code_hash"], *run.info.get("former_hashes", [])]
+        changed += ["its code"] * (entry.get("code_hash", hashes[0]) not in hashes)
         changed += ["its clips"] * bool(clips and run.info["videos"] and run.info["videos"] not in clips)
         yield entry, config, None if changed else run, f"stale: {changed[0]} changed" if changed else ""
 

@@ -67,8 +67,8 @@ def looks(planned: pd.DataFrame, own: str) -> dict[str, Look]:
         name = label(row.variant)
         if isinstance(row.sweep, list):
             name = f"{row.sweep[0]} = {', '.join(map(plain, row.sweep[1].values()))}"
-        homes = set(planned.study[planned.series == row.series])
-        name += f" ({row.study})" * (row.series != row.variant or own not in homes)
+        homes = list(planned.study[planned.series == row.series].unique())
+        name += f" ({', '.join(homes)})" * (row.series != row.variant or homes != [own])
         dash, colour = (
             (DASHES.get(row.series, "solid"), METHODS[row.series][1]) if row.series in METHODS else next(spare)
         )

@@ -24,7 +24,7 @@ from undistracted.evaluation.probes import probe
 from undistracted.models import Named
 from undistracted.models.distributions import ActionSpace
 from undistracted.runs.folder import CONFIG, WEIGHTS, Records, read_config, without_retired
-from undistracted.runs.identity import changed_files, own_code
+from undistracted.runs.identity import own_code
 from undistracted.schema import UserError, flatten, parse, to_dict, unknown
 from undistracted.training import device
 from undistracted.training.collector import action_space
@@ -103,6 +103,7 @@ class Run(Records):
         return self._load_agent()
 
     def _load_agent(self) -> Agent:
+        self.check_code("encoders")
         agent = agents.build(without_retired(self.config), ActionSpace(**self.info["actions"]))
         try:
             agent.load_state_dict(load_file(self.folder / WEIGHTS))
@@ -111,23 +112,30 @@ class Run(Records):
         return agent
 
     def make_env(self, split: str = "test") -> gym.Env:
-        self._check_module()
+        if "task" not in self.changes:
+            self.check_code("task")
+            self._check_trust()
         env = env_of(self.trusted_config(), split)
         if action_space(env) != ActionSpace(**self.info["actions"]):
             env.close()
             raise UserError(f"{self.config.task} has other actions than this agent")
         return env
 
-    def _check_module(self) -> None:
-        """Gymnasium imports the module that a task names, and the run may be a stranger's."""
-        module, then = self.config.task_module, self.info.get("own_code", {})
-        if not module or module in sys.modules or "task" in self.changes:
-            return
-        now = own_code(self.config)
-        if module not in now or module not in then:
+    def check_code(self, part: str) -> None:
+        """Old weights would play through an edited encoder or in an edited task, and earn another return."""
+        then, now = self.info.get("own_code", {}), own_code(self.config, [part])
+        if changed := [name for name in now if then.get(name, now[name]) != now[name]]:
+            raise UserError(
+                f"{', '.join(changed)} changed since this run. Restore it or, if the edit changes no result, "
+                f"run `undistracted keep {self.folder}`." + " Or name its task again." * (part == "task")
+            )
+
+    def _check_trust(self) -> None:
+        """Gymnasium imports the module that a task names. The run may be a stranger's, who cannot know its digest."""
+        module = self.config.task_module
+        known = own_code(self.config, ["task"]).keys() & self.info.get("own_code", {}).keys()
+        if module and module not in sys.modules and module not in known:
             raise UserError(f"this run's task comes from the module {module!r}. If you trust it, import it first.")
-        if changed := changed_files(then, now):  # nor could a stranger have known their digests
-            raise UserError(f"{', '.join(changed)} changed since this run. To play it anyway, name its task again.")
 
     def trusted_config(self) -> Config:
         """Its config, with the default host for clips that are not here yet, since its own address may be anyone's."""

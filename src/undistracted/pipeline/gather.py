@@ -15,7 +15,7 @@ from undistracted.evaluation.final import check_clips, evaluate
 from undistracted.pipeline.grids import Planned
 from undistracted.pipeline.manifest import write_manifest
 from undistracted.pipeline.params import Name
-from undistracted.pipeline.videos import write_clips
+from undistracted.pipeline.videos import add_clips
 from undistracted.runs.folder import CONFIG, INFO, LOGS, WEIGHTS, Records, log_path
 from undistracted.schema import UserError, differences, parse
 
@@ -86,6 +86,7 @@ def gather(folders: list[Path], study: Path, episodes: int, weights: str, varian
                 raise UserError(f"{run.folder} differs from {other} in {changed[0]}; name it with --variant")
         check_clips(run)
         run.make_env().close()
+        run.check_code("encoders")
         added[name], known[name], variants[name] = run, run, own
 
     (study / "plan").mkdir(parents=True, exist_ok=True)
@@ -102,6 +103,7 @@ def gather(folders: list[Path], study: Path, episodes: int, weights: str, varian
         evaluate(run, study / "evaluation" / name, episodes, shared=True)
         if illustrated:  # figures show one seed's
             (study / "evaluation" / name / "pictures.npz").unlink()
+        if run.config.background != "standard":
+            add_clips(study, run.trusted_config().videos, run.config.env.image_size)
         _copy(added.pop(name), study / "runs" / name, weights)
         publish()
-    write_clips(study, shared=True)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from undistracted.compose import ablated, choices, combinations, compose, is_rea
 from undistracted.config import Config
 from undistracted.envs.tasks import GYMNASIUM_ID
 from undistracted.pipeline.params import Grid, Params, StudySettings, Variant
-from undistracted.schema import UserError, to_dict, unknown
+from undistracted.schema import UserError, differences, to_dict, unknown
 
 MAX_RUNS = 10_000
 
@@ -61,7 +62,7 @@ def expand(params: Params) -> dict[str, Planned]:
     study, variants = params.selected(), params.variants or {}
     if taken := set(variants) & set(choices("method")):
         raise UserError(f"variants: {taken.pop()!r} is a method; give the variant a name of its own")
-    runs, listed = dict[str, Planned](), set[tuple]()
+    runs, listed, first_seeds = dict[str, Planned](), set[tuple](), dict[tuple, Config]()
     for name, grid in study.grids.items():
         own = [arm for variant in grid.variants for arm in arms(variant, variants)]
         if len(runs) + len(grid.tasks) * len(own) * len(grid.seeds) > MAX_RUNS:
@@ -79,11 +80,22 @@ def expand(params: Params) -> dict[str, Planned]:
             if (twin := (arm.name, config.task, config.background, seed)) in listed:
                 raise UserError(f"the study lists {arm.name} on {task} twice")
             listed.add(twin)
+            _check_alike(config, first_seeds.setdefault(twin[:-1], config), f"{arm.name} on {task}")
             sweep = (arm.listed, arm.swept) if arm.swept else None
             runs[f"{task}-{arm.name}-{seed}"] = Planned(arm.name, config, grid.evaluation_episodes, sweep)
     if not runs:
         raise UserError("the study has no runs: every list of tasks is empty")
     return runs
+
+
+def _check_alike(config: Config, first: Config, name: str) -> None:
+    """The report averages a variant's seeds, whichever grids list them."""
+    if (same_seed := replace(config, seed=first.seed, runtime=first.runtime)) != first:
+        key = next(iter(differences(first, same_seed)))
+        raise UserError(
+            f"seeds {first.seed} and {config.seed} of {name} differ in {key}, so their mean would mislead. "
+            "Give one grid a variant of its own."
+        )
 
 
 def _scene(name: str, aliases: dict[str, str]) -> dict[str, str]:

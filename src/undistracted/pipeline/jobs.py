@@ -5,11 +5,11 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from undistracted.envs import videos_digest
 from undistracted.pipeline.grids import expand
 from undistracted.pipeline.params import read_params
 from undistracted.runs import store
 from undistracted.runs.folder import SNAPSHOT, Records, remove_snapshot
+from undistracted.runs.provenance import code_hash, how_code_changed
 from undistracted.runs.store import Job, Store
 from undistracted.schema import UserError
 
@@ -59,27 +59,43 @@ def idle(jobs: list[Job]) -> list[Job]:
 
 
 def keep_stale(jobs: list[Job]) -> list[str]:
-    """Accept the stale runs as they are. Returns a line for each."""
-    lines, runs, done = [], Store(), set[Path]()
-    for job in jobs:
-        if job.state != "stale" or not job.run:
-            continue
-        twins = {run.folder: run for run in [job.run, *runs.twins(job.run)] if run.folder not in done}
-        if job.run.info["videos"] != videos_digest(job.config) or any(map(store.is_locked, twins)):
-            lines.append(f"{job.name}: not kept, since it is training or had other clips")
-            continue
-        for run in twins.values():
-            store.keep(run, job.reason)
-        done |= twins.keys()
-        lines.append(f"{job.name}: kept, though {job.reason}")
+    """Accept each stale run as it is, where there is no doubt which is meant. Returns a line for each."""
+    lines, runs = [], Store()
+    for job in idle(jobs):
+        versions = runs.other_versions(job.config) if job.state != "not started" else []
+        if job.state == "stale" and not versions:
+            lines.append(f"{job.name}: not kept, since it had other clips")
+        elif job.state == "stale" and len(versions) == 1:
+            lines.append(f"{job.name}: {_keep(versions[0], runs)}")
+        elif versions:
+            folders = ", ".join(str(run.folder) for run in versions)
+            lines.append(f"{job.name}: not kept, since several versions of the code trained it. Name one of {folders}")
     return lines
+
+
+def keep_named(folders: list[Path]) -> list[str]:
+    named, runs = [Records(folder) for folder in folders], Store()
+    return [f"{run.folder}: {_keep(run, runs)}" for run in named]
+
+
+def _keep(run: Records, runs: Store) -> str:
+    """Accept this run, its copies and its other budgets as those of today's code. Says what was done."""
+    if Records(run.folder).info["code_hash"] == code_hash(run.config):  # also if it was just kept, as another's twin
+        return "its code is unchanged"
+    reason, twins = how_code_changed(run), {x.folder.resolve(): x for x in [run, *runs.twins(run)]}
+    if any(map(store.is_locked, twins)):
+        return "not kept, since it is training"
+    for twin in twins.values():
+        store.keep(twin, reason)
+    return f"kept, though {reason}"
 
 
 def prune(jobs: list[Job], dry_run: bool) -> int:
     """Delete the snapshots of finished runs, which only a larger budget could use. Returns their bytes."""
     runs, needed = Store(), {job.run.folder for job in jobs if job.run and job.state != "finished"}
-    twins = (run for job in jobs if job.run and job.state == "finished" for run in runs.twins(job.run))
-    folders = {run.folder for run in twins if run.info["finished"] and not store.is_locked(run.folder)} - needed
+    finished = [job.run for job in jobs if job.run and job.state == "finished"]
+    copies = (x for run in finished for x in runs.twins(run) if x.config.env_steps == run.config.env_steps)
+    folders = {run.folder for run in copies if run.info["finished"] and not store.is_locked(run.folder)} - needed
     size = sum(path.stat().st_size for folder in folders for path in (folder / SNAPSHOT).parent.glob("*"))
     for folder in () if dry_run else folders:
         remove_snapshot(folder)

@@ -3,6 +3,7 @@
 import os
 import sys
 import sysconfig
+from collections.abc import Collection, Iterable
 from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
@@ -13,6 +14,7 @@ from undistracted.fingerprint import fingerprint, with_parents
 from undistracted.models import plugins
 
 PACKAGE = Path(__file__).parents[1]
+PARTS = ("objectives", "encoders", "task")  # those that a user may write
 # A run's settings, its task's record and its clips are compared by value. The rest only finds, checks or reports.
 APART = (
     *("__init__.py", "config.py", "schema.py", "console.py", "files.py", "fingerprint.py", "models/plugins.py"),
@@ -22,11 +24,12 @@ APART = (
 
 
 def package_code(config: Config) -> dict[str, str]:
-    """By path within the package: the loop, the modules that the settings choose, and all that those import."""
+    """By path within the package: the loop, what the settings or the user's files name, and all that those import."""
     chosen = [f"agents/{config.learner}.py", f"envs/{find_task(config.task).suite}.py"]
     chosen += [f"models/objectives/{name}.py" for name in config.objectives]
     chosen += [f"models/pathwise/worlds/{config.world.model}.py"] * (config.learner == "pathwise")
     chosen += [] if config.background == "standard" else [f"envs/videos/{config.videos.source}.py"]
+    chosen += [x for path in own_files(config).values() for x in _files_of(fingerprint(path.read_bytes())[1])]
     return imported_by("training/loop.py", *chosen)
 
 
@@ -37,7 +40,7 @@ def imported_by(*files: str) -> dict[str, str]:
     while waiting:
         if (name := waiting.pop()) not in found and (read := _package_file(name)):
             found[name], imports = read
-            waiting += [x for x in imports if not x.startswith(APART)]
+            waiting += imports
     return dict(sorted(found.items()))
 
 
@@ -46,15 +49,21 @@ def _package_file(name: str) -> tuple[str, list[str]] | None:
     if not (PACKAGE / name).exists():
         return None
     digest, modules = fingerprint((PACKAGE / name).read_bytes())
+    return digest, _files_of(modules)
+
+
+def _files_of(modules: Iterable[str]) -> list[str]:
+    """Where in the package they may be."""
     paths = [x.partition(".")[2].replace(".", "/") for x in modules if x.startswith(f"{PACKAGE.name}.")]
-    return digest, [f"{path}{ending}" for path in paths for ending in (".py", "/__init__.py")]
+    return [x for path in paths for x in (f"{path}.py", f"{path}/__init__.py") if not x.startswith(APART)]
 
 
-def own_files(config: Config) -> dict[str, Path]:
+def own_files(config: Config, parts: Collection[str] = PARTS) -> dict[str, Path]:
     """The user's objectives, encoder and environment, and all of the user's files that they import, by module."""
     chosen = {"objectives": config.objectives, "encoders": config.encoder}
-    waiting = [f"{plugins.PACKAGES[kind]}.{name}" for kind, names in chosen.items() for name in names]
-    found, waiting = dict[str, Path](), waiting + with_parents(config.task_module)
+    modules = {kind: [f"{plugins.PACKAGES[kind]}.{name}" for name in names] for kind, names in chosen.items()}
+    modules["task"] = with_parents(config.task_module)
+    found, waiting = dict[str, Path](), [module for part in parts for module in modules[part]]
     while waiting:
         if (module := waiting.pop()) not in found and (path := _own_file(module)):
             found[module] = path
@@ -62,8 +71,8 @@ def own_files(config: Config) -> dict[str, Path]:
     return {name.removeprefix(f"{PACKAGE.name}.models."): path for name, path in sorted(found.items())}
 
 
-def own_code(config: Config) -> dict[str, str]:
-    return {module: fingerprint(path.read_bytes())[0] for module, path in own_files(config).items()}
+def own_code(config: Config, parts: Collection[str] = PARTS) -> dict[str, str]:
+    return {module: fingerprint(path.read_bytes())[0] for module, path in own_files(config, parts).items()}
 
 
 def _own_file(module: str) -> Path | None:

@@ -88,8 +88,10 @@ class Store:
 
         live = {run.folder: run for run in current if run.folder.parent == LIVE}
         names = _numbered(LIVE / f"{name}-{short_digest(_settings(config), code, clips, budget)}")
-        own = (folder for folder, run in live.items() if run.config.env_steps == budget)
-        folder = next(own, None) or next(x for x in names if x in live or not (x / INFO).exists())
+        own = {folder: run.info["env_steps"] for folder, run in live.items() if run.config.env_steps == budget}
+        folder = (
+            max(own, key=own.__getitem__) if own else next(x for x in names if x in live or not (x / INFO).exists())
+        )
         if is_locked(folder) or _is_queued(folder):
             return Job(name, config, "running" if is_locked(folder) else "queued", folder, live.get(folder))
         if (folder / FAILURE).exists():
@@ -100,6 +102,15 @@ class Store:
         if stale := _furthest([run for run in alike if run not in current], budget):
             return Job(name, config, "stale", folder, stale, why_stale(stale, clips if known else stale.info["videos"]))
         return Job(name, config, "not started", folder)
+
+    def other_versions(self, config: Config) -> list[Records]:
+        """The furthest run of each other version of the code that trained this config on today's clips."""
+        by_code, clips = defaultdict[str, list[Records]](list), videos_digest(config)
+        for run in self._runs[_settings(config)]:
+            if run.info["videos"] == clips:
+                by_code[run.info["code_hash"]].append(run)
+        by_code.pop(code_hash(config), None)
+        return [best for runs in by_code.values() if (best := _furthest(runs, config.env_steps))]
 
     def twins(self, run: Records) -> list[Records]:
         """It, its copies, and the same run at other budgets."""
@@ -129,6 +140,7 @@ def why_stale(run: Records, clips: str | None) -> str:
 def keep(run: Records, reason: str) -> None:
     """Accept a stale run as that of today's code. Its commit stays, and `kept` tells the report what has changed."""
     accepted = {"code_hash": code_hash(run.config), "kept": [*run.info.get("kept", []), reason]}
+    accepted["former_hashes"] = [*run.info.get("former_hashes", []), run.info["code_hash"]]  # other plans name these
     write_json(run.folder / INFO, run.info | code_of(run.config) | accepted)
 
 
