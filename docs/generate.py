@@ -77,7 +77,7 @@ def tables():
         "undone": undone(),
         "crafter_100k": only(dreamer_cdp.runs_table(early), "Prediction loss", "Batch-mean loss", "Spread", "Steps"),
         "behind_videos": only(depre.finals_table(study), **natural),
-        "probes": only(denoising.probes_table(study), **natural),
+        "probes": only(denoising.probes_table(study), "Steps", **natural),
         "random_frames": random_frames(study),
         "without_videos": only(depre.finals_table(study), "On training clips", "Each seed", **standard),
         "robustness": only(denoising.robustness_table(study)),

@@ -15,7 +15,17 @@ from fabricated import episode, invent, plan, record
 from ruamel.yaml import YAML
 
 from undistracted import load_study
-from undistracted.analysis import aggregates, depre, dreamer_cdp, explorer, own_runs, provenance, published, report
+from undistracted.analysis import (
+    aggregates,
+    denoising,
+    depre,
+    dreamer_cdp,
+    explorer,
+    own_runs,
+    provenance,
+    published,
+    report,
+)
 from undistracted.analysis.claims import CLAIMS
 from undistracted.analysis.tables import Number, Table, csv, mark_best
 from undistracted.analysis.verdicts import judged
@@ -173,6 +183,22 @@ def test_an_included_run_stays_when_it_is_kept_is_named_when_it_is_missing_and_c
     assert study.looks["sac"].label == "SAC (a, old)"
 
 
+def test_runs_behind_other_clips_are_not_ranked_and_each_row_names_its_own_study(tmp_path):
+    more, tasks = {"videos": {"source": "dmc_gb"}}, ["cartpole_swingup-natural", "cartpole_swingup-standard"]
+    invent(*study_of(tmp_path, "old", more=more, tasks=tasks, listed=["sac"], seeds=[0]))
+    invent(*study_of(tmp_path, "older", tasks=tasks[1:], listed=["tia"], seeds=[0]))
+    folder, configs = study_of(tmp_path, more={"include": ["old", "older"]}, tasks=tasks[:1], listed=["tia"], seeds=[0])
+    invent(folder, configs)
+    study = load_study(folder)
+    ours = depre.table_1(study).rows[:2]
+    assert [(x["Method"], x["Source"]) for x in ours] == [("TIA", "ours@1M, samples"), ("SAC (old)", "ours@1M, dmc_gb")]
+    assert not any(getattr(cell, "best", False) for row in ours for cell in row.values())
+    for table, column in ((depre.finals_table(study), "Test return"), (denoising.robustness_table(study), "Camera")):
+        assert [row["Method"] for row in table.rows] == ["TIA", "SAC (old)", "SAC (old)", "TIA (older)"]
+        assert [sum(row[column].best for row in rows) for rows in (table.rows[:2], table.rows[2:])] == [0, 1]
+    assert "These are not comparable: they differ in clips" in report.findings(study)[0]
+
+
 def test_a_run_is_never_shown_with_the_evaluation_of_the_one_that_it_replaced(tmp_path):
     folder, configs = study_of(tmp_path, tasks=["cup_catch"], listed=["sac"], seeds=[0])
     ((name, config),) = configs.items()
@@ -218,6 +244,7 @@ def test_own_runs_meet_an_included_baseline_at_equal_steps(tmp_path):
         ["w = 500", "Dreamer-CDP (old)", "300,000", "better"],
     ]
     assert rows.Result[0] == rows["Its result"][0]
+    assert {"Result std", "Difference half-width"} < set(items["own_runs"].data) - {"Difference std"}
     assert items["own_curves_1"].data["Environment steps"].max() == 300_000
     sweep = items["sweep_1"].data
     assert list(sweep["objectives.cdp.scale"]) == [50, 500] and sweep["mean"].iloc[1] == pytest.approx(100)

@@ -12,6 +12,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 from helpers import Cue, tiny
 
 import undistracted
+from undistracted.cli import main
 from undistracted.envs import gymnasium_task
 from undistracted.schema import UserError
 from undistracted.training.loop import train
@@ -176,6 +177,19 @@ def test_a_module_in_the_projects_folder_trains_and_is_gathered_until_it_changes
     (tmp_path / "my_env.py").write_text("open('executed', 'w')")
     assert "my_env changed since this run" in run("evaluate", runs[1])
     assert not (tmp_path / "executed").exists()
+
+
+def test_a_run_of_a_sweep_that_fails_stops_no_other(tmp_path, monkeypatch, capsys):
+    def diverging(config, folder):
+        if config.seed == 0:
+            raise UserError("it diverged")
+        return train(config, folder, Cue)
+
+    monkeypatch.setattr("undistracted.training.loop.train", diverging)
+    with pytest.raises(SystemExit, match="error: crafter.*-0 failed"):
+        main(["train", "-m", "method=random", "env_steps=16", "env.image_size=16", "seed=0,1", f"out={tmp_path}"])
+    assert "it diverged" in capsys.readouterr().err
+    assert [undistracted.load_run(x).config.seed for x in tmp_path.iterdir()] == [1]
 
 
 def test_atari_ids_and_mujoco_tasks_get_what_they_need(monkeypatch):

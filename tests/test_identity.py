@@ -295,6 +295,10 @@ def test_gather_refuses_other_code_other_clips_and_another_methods_name(tmp_path
         (tmp_path / old).rename(tmp_path / new)
     refused("no longer those that it trained with", first.folder)
     assert not (tmp_path / "study").exists()
+    with pytest.raises(UserError, match="no longer those that it trained with"):
+        undistracted.load_run(first.folder).evaluate(1)
+    for settings in ({"videos.test": str(tmp_path / "train")}, {"background": "standard"}):
+        undistracted.load_run(first.folder).under(**settings).make_env().close()
 
     with (
         undistracted.make_env("cartpole_swingup", image_size=16) as env,

@@ -88,6 +88,17 @@ def folders(root, train, test=None):
     return Videos(source="folder", train=str(root / "train"), test=str(root / "test"))
 
 
+def test_links_that_move_to_the_other_split_are_noticed(tmp_path):
+    videos = folders(tmp_path, {}, {})
+    for name, split in zip("abc", ("train", "train", "test")):
+        (tmp_path / f"{name}.mp4").write_bytes(video(tag=name))
+        (tmp_path / split / f"{name}.mp4").symlink_to(tmp_path / f"{name}.mp4")
+    before = prepare(videos, 16)
+    (tmp_path / "train/b.mp4").rename(tmp_path / "test/b.mp4")
+    after = prepare(videos, 16)
+    assert (len(after["train"]), len(after["test"]), after["digest"] != before["digest"]) == (1, 2, True)
+
+
 def test_videos_as_they_come(tmp_path):
     good = {f"a.{kind}": video(kind) for kind in FORMATS}
     good |= {"Été à [Paris]/concat:my clip.MP4": video(shape=(64, 16)), "one.Mov": video("mov", frames=1)}

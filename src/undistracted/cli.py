@@ -33,8 +33,17 @@ def _train(args: argparse.Namespace) -> None:
         swept = (f"{key}={x}" for key, x in settings.items() if len(values[key]) > 1 and key not in NAMED)
         name = re.sub(r"[^\w.=-]", "_", "-".join([config.name, *swept]))
         runs[Path(out or "results/runs", name if args.multirun or not out else "").expanduser()] = config
+    failed = []
     for folder, config in runs.items():
-        print(f"The run is in {train(config, folder).folder}")
+        try:
+            print(f"The run is in {train(config, folder).folder}")
+        except UserError as error:  # such as a seed that diverges
+            if len(runs) == 1:
+                raise
+            print(f"error: {error}", file=sys.stderr)
+            failed.append(folder.name)
+    if failed:
+        raise UserError(f"{', '.join(failed)} failed")
 
 
 def _trained(args: argparse.Namespace) -> Any:

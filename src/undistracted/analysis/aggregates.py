@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from undistracted.analysis.comparisons import gaps
+from undistracted.analysis.comparisons import caveat, gaps
 from undistracted.analysis.depre import control_runs
 from undistracted.analysis.figures import Figure, Item, scale
 from undistracted.analysis.plots import Panels
@@ -35,6 +35,7 @@ def figures(study: Study) -> dict[str, Item]:
         returns = {name: [x.to_numpy() for _, x in own.groupby("task").final_return] for name, own in groups.items()}
         where, line = f"over {runs.task.nunique()} tasks, {background}", scale(study, pd.concat(groups.values()))
         note = "Intervals are 95%, from redrawing seeds within each task; with few seeds they are too narrow."
+        note += caveat(study, pd.concat(groups.values()))
         found[f"iqm_{background}"] = Figure(f"Interquartile mean {where}", line, note, *_means(study, returns))
         found[f"profile_{background}"] = Figure(f"Performance profile {where}", line, note, *_profiles(study, returns))
     return found

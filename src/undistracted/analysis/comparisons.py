@@ -31,6 +31,20 @@ def check_protocol(study: Study, runs: pd.DataFrame) -> None:
                 raise Incomparable(f"they differ in {key}: {seen[0]} and {seen[1]}")
 
 
+def caveat(study: Study, runs: pd.DataFrame) -> str:
+    """A sentence to follow any ranking of runs that faced other problems."""
+    try:
+        check_protocol(study, runs)
+    except Incomparable as why:
+        return f" These are not comparable: {why}."
+    return ""
+
+
+def are_rivals(study: Study, runs: pd.DataFrame) -> bool:
+    """Whether the best of them may be marked."""
+    return runs.env_steps.nunique() == 1 and not caveat(study, runs)
+
+
 def common_step(study: Study, runs: pd.DataFrame) -> int:
     """The last step at which all have a result."""
     if runs.env_steps.nunique() == 1 or (runs.task == "crafter").all():

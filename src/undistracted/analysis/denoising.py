@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from undistracted.analysis.comparisons import are_rivals
 from undistracted.analysis.depre import control_runs
 from undistracted.analysis.figures import Figure, Item, NotRun, scale, stand_ins
 from undistracted.analysis.plots import film_strips
@@ -72,9 +73,10 @@ def _rows(study: Study, runs: pd.DataFrame, columns: dict[str, str], digits: int
     """For each task and background, a row for each series."""
     return [
         [
-            {"Task": scene_title(*scene), "Method": study.looks[series].label, "Seeds": Number(len(seeds))}
+            {"Task": scene_title(*scene), "Method": study.label(seeds), "Seeds": Number(len(seeds))}
+            | {"Steps": Number(seeds.env_steps.max())}
             | {name: Number.of(seeds.get(key, []), digits) for key, name in columns.items()}
-            for series, seeds in own.groupby("series", sort=False)
+            for _, seeds in own.groupby("series", sort=False)
         ]
         for scene, own in runs.groupby(["task", "background"], sort=False)
     ]
@@ -87,8 +89,9 @@ def probes_table(study: Study, runs: pd.DataFrame | None = None) -> Item:
     note = (
         "From random play on unseen clips. Linear probes read the body's positions and velocities, and the video's "
         "colours on a 4×4 grid, from the actor's latent, and are scored on held-out segments. Another names which of "
-        "12 videos is playing. The shift is how far the latent moves when only the video changes, over how far when "
-        "only the motion does. A denoised latent has a body near 1, and the others near 0."
+        "12 stretches of video is playing; some may share a clip. The shift is how far the latent moves when only the "
+        "video changes, over how far when only the motion does. A denoised latent has a body near 1, and the others "
+        "near 0."
     )
     return Table(title, scale(study, runs), note, [row for rows in _rows(study, runs, PROBES, 2) for row in rows])
 
@@ -103,8 +106,8 @@ def robustness_table(study: Study) -> Item:
         {key: key.replace("_", " ").capitalize() for key in CONDITIONS},
     )
     groups = _rows(study, runs, columns, 0)
-    for rows in groups:
-        mark_best(rows, list(columns.values()))
+    for rows, (_, own) in zip(groups, runs.groupby(["task", "background"], sort=False)):
+        mark_best(rows, list(columns.values()) * are_rivals(study, own))
     note = (
         "Each final policy plays up to 10 episodes under each; ± is the standard deviation over seeds. Colour and "
         "camera, at an intensity of 0.2, join the background that it trained with. An agent that trained without "

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from undistracted.analysis import published
+from undistracted.analysis.comparisons import are_rivals
 from undistracted.analysis.figures import SOURCES, Figure, Item, NotRun, scale, stand_ins
 from undistracted.analysis.plots import film_strips, learning_curves
-from undistracted.analysis.study import Study
+from undistracted.analysis.study import SCENE, Study
 from undistracted.analysis.style import label, scene_title, task_title
 from undistracted.analysis.tables import Number, Row, Table, mark_best
 from undistracted.envs.tasks import TASKS
@@ -57,14 +58,16 @@ def table_1(study: Study) -> Table:
         repeats = published.CONTROL_REPEATS.get(method, ())
         numbers = [Number(mean, 0, spread, "†" * (i in repeats)) for i, (mean, spread) in enumerate(cells)]
         theirs.append({"Method": label(method), "Source": "published", **dict(zip(names, numbers))})
-    for (series, steps), own in runs.groupby(["series", "env_steps"], sort=False):
-        by_scene = own.groupby(["task", "background"], sort=False).final_return
-        results = dict.fromkeys(names, Number(np.nan)) | {scene_title(*x): Number.of(seeds) for x, seeds in by_scene}
+    mark_best(theirs, names)
+    runs = runs.assign(clips=[study.records[name].config.videos.source for name in runs.run])
+    for (steps, clips), alike in runs.groupby(["env_steps", "clips"], sort=False):
         budget = f"{steps / 1e6:g}M" if steps >= 1e6 else f"{steps / 1000:g}k"
-        ours.append({"Method": study.looks[series].label, "Source": f"ours@{budget}", **results})
-    for source in {row["Source"] for row in theirs + ours}:
-        rivals = [row for row in theirs + ours if row["Source"] == source]
-        mark_best(rivals, [key for row in rivals for key in row])
+        source, rows = f"ours@{budget}" + f", {clips}" * (runs.clips.nunique() > 1), list[Row]()
+        for _, own in alike.groupby("series", sort=False):
+            results = {scene_title(*x): Number.of(seeds) for x, seeds in own.groupby(SCENE, sort=False).final_return}
+            rows.append({"Method": study.label(own), "Source": source} | dict.fromkeys(names, Number(np.nan)) | results)
+        mark_best(rows, [scene_title(*x) for x, own in alike.groupby(SCENE) if are_rivals(study, own)])
+        ours += rows
     note = (
         f"{RETURNS} Ours are on unseen clips, after the steps that follow @. Published values are for 3 seeds and "
         "Kinetics, and their 1,000,000 steps may be decisions, each several of our steps. † repeats another cell of "
@@ -85,12 +88,12 @@ def ablation_table(study: Study) -> Item:
 
 def _finals(study: Study, scene: tuple[str, str], runs: pd.DataFrame) -> list[Row]:
     rows: list[Row] = [
-        {"Task": scene_title(*scene), "Method": study.looks[series].label, "Steps": Number(own.env_steps.max())}
+        {"Task": scene_title(*scene), "Method": study.label(own), "Steps": Number(own.env_steps.max())}
         | {"Test return": Number.of(own.final_return), "On training clips": Number.of(own.train_clips_return)}
         | {"Each seed": ", ".join(f"{x:.0f}" for x in own.final_return.dropna())}
-        for series, own in runs.groupby("series", sort=False)
+        for _, own in runs.groupby("series", sort=False)
     ]
-    mark_best(rows, ["Test return"] * (runs.env_steps.nunique() == 1))
+    mark_best(rows, ["Test return"] * are_rivals(study, runs))
     return rows
 
 
@@ -113,7 +116,7 @@ def runs_table(study: Study) -> Item:
     runs, rows = control_runs(study), list[Row]()
     found = runs.set_index("run").combine_first(study.metrics.groupby("run").last()).reindex(columns=list(columns))
     for run in runs.itertuples():
-        row: Row = {"Task": scene_title(run.task, run.background), "Method": study.looks[run.series].label}
+        row: Row = {"Task": scene_title(run.task, run.background), "Method": study.label(runs[runs.run == run.run])}
         row |= {"Seed": Number(run.seed), "Steps": Number(run.env_steps), "Test return": Number(run.final_return)}
         rows.append(row | {name: Number(found.loc[run.run, key], 2) for key, name in columns.items()})
     note = (

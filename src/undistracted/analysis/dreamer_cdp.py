@@ -7,6 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from undistracted.analysis import published
+from undistracted.analysis.comparisons import are_rivals
 from undistracted.analysis.crafter_scores import ACHIEVEMENTS
 from undistracted.analysis.figures import Figure, Item, NotRun, scale
 from undistracted.analysis.plots import film_strips, learning_curves
@@ -52,14 +53,15 @@ def table_2(study: Study) -> Table:
     runs, rows, columns = _runs(study), list[Row](), {"score": "score (%)", "final_return": "reward"}
     for series in dict.fromkeys([*published.CRAFTER, *runs.series]):
         own, theirs = runs[runs.series == series], published.CRAFTER.get(series, {})
-        row: Row = {"Method": study.looks[series].label if len(own) else label(series)}
+        row: Row = {"Method": study.label(own) if len(own) else label(series)}
         for key, name in columns.items():
             row[f"Published {name}"] = Number(theirs[key][0], 1, theirs[key][1]) if key in theirs else Number(np.nan)
         row |= {f"Our {name}": Number.of(own[key], 1, ddof=0) for key, name in columns.items()}
         rows.append(row | {"Steps": Number(own.env_steps.max()), "Seeds": Number(len(own) or np.nan)})
     mark_best(rows, [f"Published {name}" for name in columns.values()])
     longest = [row for row in rows if row["Steps"] == Number(runs.env_steps.max())]
-    mark_best(longest, [f"Our {name}" for name in columns.values()])
+    rivals = are_rivals(study, runs[runs.env_steps == runs.env_steps.max()])
+    mark_best(longest, [f"Our {name}" for name in columns.values()] * rivals)
     note = (
         "Our score covers all training episodes, and our reward those of the last tenth of the steps; ± is the "
         "population standard deviation over seeds. Published values are for 1,000,000 steps, and DreamerV3's are from "
@@ -74,7 +76,11 @@ def runs_table(study: Study) -> Item:
     columns = {"loss/cdp": "Prediction loss", "cdp_batch_mean": "Batch-mean loss", "embedding_spread": "Spread"}
     last = study.metrics.groupby("run").last().reindex(runs.run, columns=list(columns))
     for run in runs.itertuples():
-        row: Row = {"Method": study.looks[run.series].label, "Seed": Number(run.seed), "Steps": Number(run.env_steps)}
+        row: Row = {
+            "Method": study.label(runs[runs.run == run.run]),
+            "Seed": Number(run.seed),
+            "Steps": Number(run.env_steps),
+        }
         row |= {"Score (%)": Number(run.score, 2), "Reward": Number(run.final_return, 2)}
         row["Frozen policy"] = Number(study.test_returns.reindex(columns=[run.run]).ffill().tail(1).mean().iloc[0], 2)
         rows.append(row | {name: Number(last.loc[run.run, key], 3) for key, name in columns.items()})

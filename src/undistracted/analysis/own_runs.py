@@ -5,7 +5,15 @@ import html
 import numpy as np
 import pandas as pd
 
-from undistracted.analysis.comparisons import Incomparable, check_protocol, common_step, digits, gaps, results_at
+from undistracted.analysis.comparisons import (
+    Incomparable,
+    caveat,
+    check_protocol,
+    common_step,
+    digits,
+    gaps,
+    results_at,
+)
 from undistracted.analysis.figures import Figure, Item, scale
 from undistracted.analysis.plots import Panels, learning_curves
 from undistracted.analysis.statistics import Sample, welch
@@ -42,31 +50,31 @@ def _against(study: Study, own: pd.DataFrame, others: pd.DataFrame, comparisons:
     return {
         "Steps": Number(step),
         "Result": Number.of(ours, places),
-        "Baseline": study.looks[others.series.iloc[0]].label,
+        "Baseline": study.label(others),
         "Its result": Number.of(theirs, places),
-        "Difference": Number(mean, places, high - mean if np.isfinite(high) else np.nan),
+        "Difference": Number(mean, places, high - mean if np.isfinite(high) else np.nan, spread_is="half-width"),
         "Verdict": f"undecided: {missing[0]}" if missing else word,
     }
 
 
 def table(study: Study) -> Table:
-    pairs, by_scene = _pairs(study), dict[str, list[Row]]()
+    pairs, by_scene = _pairs(study), dict[str, list[tuple[Row, pd.DataFrame]]]()
     for own, others in pairs:
         first, results = own.iloc[0], own[_result(own.task.iloc[0])]
-        row: Row = {"Task": scene_title(first.task, first.background), "Variant": study.looks[first.series].label}
+        row: Row = {"Task": scene_title(first.task, first.background), "Variant": study.label(own)}
         row |= {"Seeds": Number(len(own)), "Steps": Number(first.env_steps)}
         row["Result"] = Number.of(results, digits(list(results)))
         row |= _against(study, own, others, sum(len(x) > 0 for _, x in pairs)) if len(others) else {}
-        by_scene.setdefault(f"{row['Task']} {row['Steps']}", []).append(row)
-    for rows in by_scene.values():
-        mark_best(rows, ["Result"])
+        by_scene.setdefault(f"{row['Task']} {row['Steps']}", []).append((row, own))
+    for rivals in by_scene.values():
+        mark_best([row for row, _ in rivals], ["Result"] * (not caveat(study, pd.concat(own for _, own in rivals))))
     note = (
         "Results are Crafter scores (%) or test returns at equal steps, with the standard deviation over seeds. "
         "After a difference, ± gives Welch's interval; all hold together with 95% confidence."
     )
     shown = pd.concat([runs for pair in pairs for runs in pair]).drop_duplicates("run")
     return Table(
-        "Results at equal steps", scale(study, shown), note, [row for rows in by_scene.values() for row in rows]
+        "Results at equal steps", scale(study, shown), note, [row for rivals in by_scene.values() for row, _ in rivals]
     )
 
 

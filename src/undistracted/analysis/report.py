@@ -12,6 +12,7 @@ import plotly.io as pio
 from plotly.offline import get_plotlyjs
 
 from undistracted.analysis import provenance, published, verdicts
+from undistracted.analysis.comparisons import caveat
 from undistracted.analysis.figures import Figure, Item, NotRun
 from undistracted.analysis.images import FORMATS, save_images
 from undistracted.analysis.plots import CROWD, is_tested, learning_curves, returns_by_step
@@ -50,8 +51,10 @@ def findings(study: Study) -> list[str]:
         for name, seeds in series[:3]:
             theirs, count = published.result(name, task, background, "score"), len(seeds)
             known = f"{count} seed{'s' * (count > 1)}" + (f"; published, at full size: {theirs[0]:g}" if theirs else "")
-            best.append(f"{study.looks[name].label} {Number.of(seeds, digits, int(task != 'crafter'))} ({known})")
-        lines.append(f"{scene_title(task, background)}, {what} after {steps:,} steps: {', then '.join(best)}.")
+            result = Number.of(seeds, digits, int(task != "crafter"))
+            best.append(f"{study.label(runs[runs.series == name])} {result} ({known})")
+        ranking = f"{', then '.join(best)}.{caveat(study, runs[runs.series.isin(dict(series[:3]))])}"
+        lines.append(f"{scene_title(task, background)}, {what} after {steps:,} steps: {ranking}")
     words = Counter(verdict.word for *_, verdict in verdicts.judged(study))
     counts = ", ".join(f"{n} × {word}" for word, n in words.most_common())
     return [*lines, f"Verdicts on the {words.total()} claims: {counts}."]

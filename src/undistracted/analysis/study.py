@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from undistracted.analysis import crafter_scores as crafter
-from undistracted.analysis.style import Look, looks
+from undistracted.analysis.style import Look, looks, series_label
 from undistracted.config import Config
 from undistracted.runs.folder import CONFIG, EVALUATION, INFO, PICTURES, Records, read_config
 from undistracted.schema import UserError, differences
@@ -143,6 +143,10 @@ class Study:
     @cached_property
     def _episode_rows(self) -> dict[Any, np.ndarray]:
         return self.episodes.groupby("run").indices
+
+    def label(self, runs: pd.DataFrame) -> str:
+        """For a row of these runs. A series may take other tasks from another study, which its legend also names."""
+        return series_label(runs, self.name)
 
     def on(self, task: str, background: str = "standard") -> pd.DataFrame:
         return self.runs[(self.runs.task == task) & (self.runs.background == background)]

@@ -60,19 +60,21 @@ def plain(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
+def series_label(runs: pd.DataFrame, own: str) -> str:
+    """For some runs of one series, with the studies that they come from unless that is only `own`."""
+    first, homes = runs.iloc[0], list(runs.study.unique())
+    name = label(first.variant)
+    if isinstance(first.sweep, list):
+        name = f"{first.sweep[0]} = {', '.join(map(plain, first.sweep[1].values()))}"
+    return name + f" ({', '.join(homes)})" * (first.series != first.variant or homes != [own])
+
+
 def looks(planned: pd.DataFrame, own: str) -> dict[str, Look]:
     """For each series of a study. Those that are no method's take spare colours in turn, and then other dashes."""
     found, spare = {}, cycle(product(("solid", *PATTERNS), SPARE_COLOURS))
-    for row in planned.drop_duplicates("series").itertuples():
-        name = label(row.variant)
-        if isinstance(row.sweep, list):
-            name = f"{row.sweep[0]} = {', '.join(map(plain, row.sweep[1].values()))}"
-        homes = list(planned.study[planned.series == row.series].unique())
-        name += f" ({', '.join(homes)})" * (row.series != row.variant or homes != [own])
-        dash, colour = (
-            (DASHES.get(row.series, "solid"), METHODS[row.series][1]) if row.series in METHODS else next(spare)
-        )
-        found[row.series] = Look(name, colour, dash)
+    for series, runs in planned.groupby("series", sort=False):
+        dash, colour = (DASHES.get(series, "solid"), METHODS[series][1]) if series in METHODS else next(spare)
+        found[series] = Look(series_label(runs, own), colour, dash)
     return found
 
 

@@ -21,6 +21,7 @@ class Number(NamedTuple):
     spread: float = np.nan
     mark: str = ""
     best: bool = False
+    spread_is: str = "std"
 
     @classmethod
     def of(cls, seeds: Sequence[float] | pd.Series, digits: int = 0, ddof: int = 1) -> "Number":
@@ -102,10 +103,10 @@ class Table:
         rows: list[dict[str, Any]] = [{} for _ in self.rows]
         for row, plain in zip(self.rows, rows):
             for key, x in row.items():
-                plain |= {key: x.value, f"{key} ±": x.spread} if isinstance(x, Number) else {key: x}
+                plain |= {key: x.value, f"{key} ±{x.spread_is}": x.spread} if isinstance(x, Number) else {key: x}
         data = pd.DataFrame(rows)
-        empty = [key for key in data if key.endswith(" ±") and data[key].isna().all()]
-        return data.drop(columns=empty).rename(columns=lambda key: key.replace(" ±", " std"))
+        empty = [key for key in data if " ±" in key and data[key].isna().all()]
+        return data.drop(columns=empty).rename(columns=lambda key: key.replace(" ±", " "))
 
 
 def caption(title: str, scale: str, note: str) -> str:

@@ -17,7 +17,7 @@ from undistracted import agents
 from undistracted.agents.base import Agent
 from undistracted.compose import with_settings
 from undistracted.config import Config, Env, Runtime, Videos
-from undistracted.envs import check_distractions, env_of
+from undistracted.envs import check_distractions, env_of, videos_digest
 from undistracted.envs.tasks import find_task
 from undistracted.envs.videos import manifest_path, to_share
 from undistracted.evaluation.probes import probe
@@ -115,11 +115,22 @@ class Run(Records):
         if "task" not in self.changes:
             self.check_code("task")
             self._check_trust()
+        own_clips = self.config.videos.source == "folder" and not any(x.startswith("videos.") for x in self.changes)
+        if own_clips and self.config.background != "standard" and self.info["videos"]:
+            self.check_clips()
         env = env_of(self.trusted_config(), split)
         if action_space(env) != ActionSpace(**self.info["actions"]):
             env.close()
             raise UserError(f"{self.config.task} has other actions than this agent")
         return env
+
+    def check_clips(self) -> None:
+        """Or its "test" return could be one on clips that it trained on."""
+        if videos_digest(self.trusted_config()) != self.info["videos"]:
+            raise UserError(
+                f"the clips that {self.folder} names are no longer those that it trained with. Restore them; "
+                "`evaluate` and `video` also take `videos.test=FOLDER`."
+            )
 
     def check_code(self, part: str) -> None:
         """Old weights would play through an edited encoder or in an edited task, and earn another return."""

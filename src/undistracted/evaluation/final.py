@@ -7,12 +7,11 @@ import numpy as np
 
 from undistracted.agents.base import Policy
 from undistracted.console import say
-from undistracted.envs import splits, videos_digest
+from undistracted.envs import splits
 from undistracted.envs.tasks import find_task
 from undistracted.evaluation.agent import CONTEXT, Run
 from undistracted.files import write_json
 from undistracted.runs.folder import CONDITIONS, EVALUATION, PICTURES
-from undistracted.schema import UserError
 from undistracted.training.playing import Episode, play
 from undistracted.training.seeds import derive
 
@@ -20,15 +19,9 @@ DIAGNOSED = 8  # episodes, which on the control tasks hold 1,000 frames or more
 CLIP_STEPS = np.array([2, 4, 5, 7, 10, 15, 25, 49])  # those shown of an open-loop prediction
 
 
-def check_clips(run: Run) -> None:
-    """Or its "test" return could be one on clips that it trained on."""
-    if videos_digest(run.trusted_config()) != run.info["videos"]:
-        raise UserError(f"the clips that {run.folder} names are no longer those that it trained with")
-
-
 def evaluate(run: Run, folder: Path, episodes: int, shared: bool = False) -> None:
     """Write the final policy's returns to evaluation.json, and frames with decodings to pictures.npz."""
-    check_clips(run)
+    run.check_clips()
     folder.mkdir(parents=True, exist_ok=True)
     played = {split: run.play_many(episodes, split, DIAGNOSED * (split == "test")) for split in splits(run.config)}
     returns = {split: [episode.stats["reward"] for episode in own] for split, own in played.items()}

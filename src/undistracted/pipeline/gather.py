@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 
 from undistracted.compose import choices
 from undistracted.evaluation.agent import Run, load_run
-from undistracted.evaluation.final import check_clips, evaluate
+from undistracted.evaluation.final import evaluate
 from undistracted.pipeline.grids import Planned
 from undistracted.pipeline.manifest import write_manifest
 from undistracted.pipeline.params import Name
@@ -84,7 +84,7 @@ def gather(folders: list[Path], study: Path, episodes: int, weights: str, varian
             changed += _other_origins(known[other].info, run.info)
             if changed:
                 raise UserError(f"{run.folder} differs from {other} in {changed[0]}; name it with --variant")
-        check_clips(run)
+        run.check_clips()
         run.make_env().close()
         run.check_code("encoders")
         added[name], known[name], variants[name] = run, run, own

@@ -28,8 +28,12 @@ def _splits(settings: Videos, needed: str | None) -> tuple[str, ...]:
 def manifest_path(settings: Videos, size: int, needed: str | None = None) -> Path:
     """It exists once these videos have been prepared."""
     splits = _splits(settings, needed) if settings.source == "folder" else ()
-    files = [path for split in splits for clip in folder.listing(getattr(settings, split), split) for path in clip]
-    stamps = [(str(path.resolve()), path.stat().st_size, path.stat().st_ctime_ns) for path in files]
+    clips = [(split, clip) for split in splits for clip in folder.listing(getattr(settings, split), split)]
+    # With its split, since moving a link to the other one changes nothing in the file that it points to.
+    stamps = [
+        (split, [(str(path.resolve()), path.stat().st_size, path.stat().st_ctime_ns) for path in clip])
+        for split, clip in clips
+    ]
     return cache_folder() / _digest([to_dict(settings), size, stamps, recipe()]) / "manifest.json"
 
 
