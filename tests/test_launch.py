@@ -140,6 +140,14 @@ def test_keep_asks_which_run_is_meant_if_several_versions_of_the_code_trained_it
     assert edit(2).folder == abandoned.folder
 
 
+def test_a_run_in_the_studys_own_folder_can_be_kept_as_the_first_release_left_it(study, tmp_path, capsys):
+    (job,) = study(["cue"], env_steps=10)
+    train(job.config, Path("results/mine/runs", job.name))
+    (tmp_path / "launched.py").write_text(f"{ENVIRONMENTS}RULES = 2")
+    main(["keep"])
+    assert states(capsys) == [("finished", "kept, though launched changed")]
+
+
 def test_prune_leaves_another_studys_longer_run(study):
     jobs = [study(["cue"], env_steps=steps)[0] for steps in (20, 10)]
     for job in jobs:

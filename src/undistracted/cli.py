@@ -140,9 +140,9 @@ def _status(args: argparse.Namespace) -> None:
 
 
 def _keep(args: argparse.Namespace) -> None:
-    from undistracted.pipeline.jobs import jobs_of, keep_named, keep_stale
+    from undistracted.pipeline.jobs import keep_named, keep_study
 
-    lines = keep_named(args.runs) if args.runs else keep_stale(jobs_of(args.params, only=args.only))
+    lines = keep_named(args.runs) if args.runs else keep_study(args.params, args.only)
     print("\n".join(lines) or "No run is stale.")
 
 

@@ -58,9 +58,13 @@ def idle(jobs: list[Job]) -> list[Job]:
     return list({job.folder: job for job in reversed(jobs) if job.state in store.IDLE}.values())[::-1]
 
 
-def keep_stale(jobs: list[Job]) -> list[str]:
+def keep_study(params_path: Path, only: str) -> list[str]:
+    return keep_stale(jobs_of(params_path, only=only), Path("results", read_params(params_path).study, "runs"))
+
+
+def keep_stale(jobs: list[Job], also: Path | None = None) -> list[str]:
     """Accept each stale run as it is, where there is no doubt which is meant. Returns a line for each."""
-    lines, runs = [], Store()
+    lines, runs = [], Store(also)
     for job in idle(jobs):
         versions = runs.other_versions(job.config) if job.state != "not started" else []
         if job.state == "stale" and not versions:
